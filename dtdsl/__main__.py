@@ -1,0 +1,3 @@
+from dtdsl.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Reasoning about a model without data: check, diff, simplify and explain."""

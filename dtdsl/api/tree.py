@@ -1,0 +1,165 @@
+"""`Tree`: a model, and everything that can be asked of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dtdsl.data.cells import read_row
+from dtdsl.diagnostics import DtdslError
+from dtdsl.engine.interpreter import Interpreter
+from dtdsl.files import PathLike, write_file
+from dtdsl.language import walk
+from dtdsl.language.nodes import Model, Value
+from dtdsl.language.parser import parse_file, parse_text
+from dtdsl.language.printer import print_model
+from dtdsl.language.typecheck import Checked, typecheck
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from dtdsl.analysis.explain import Explanation
+    from dtdsl.analysis.findings import Finding
+    from dtdsl.engine.compiled import Compiled
+    from dtdsl.engine.predictions import Predictions
+
+
+class Tree:
+    """A decision tree. Immutable, and equal to another that has the same rules."""
+
+    def __init__(self, ast: Model) -> None:
+        if not isinstance(ast, Model):
+            hint = "dtdsl.parse reads rule text, and dtdsl.load a file"
+            raise DtdslError("bad-argument", "a Tree is built from a dtdsl.ast.Model", hint=hint)
+        self._checked = typecheck(ast)
+
+    @property
+    def ast(self) -> Model:
+        return self._checked.model
+
+    @property
+    def classes(self) -> tuple[Value, ...]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return self._checked.classes
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(self._checked.inputs)
+
+    @property
+    def target(self) -> str | None:
+        return self.ast.output.name if self.ast.output else None
+
+    @property
+    def leaves(self) -> int:
+        return len(self._checked.leaves)
+
+    @property
+    def depth(self) -> int:
+        return walk.depth(self.ast.body)
+
+    def predict(self, data: Any, **reading: Any) -> NDArray[Any]:
+        """Each row's label, None where it is undecided."""
+        return self._predictions(data, reading).labels()
+
+    def predict_proba(self, data: Any, **reading: Any) -> NDArray[Any]:
+        """A row for each row and a column for each class; NaN where a row is undecided."""
+        return self._predictions(data, reading).probabilities
+
+    def decide(self, row: Mapping[str, object]) -> Value | None:
+        """One row's label, None if it is undecided. Inputs that the row lacks are missing."""
+        return self._interpreter.run(read_row(row, self._checked)).label
+
+    def explain(self, row: Mapping[str, object]) -> Explanation:
+        """The path that one row takes, and what would change its decision."""
+        from dtdsl.api.review import explain
+
+        return explain(self, row)
+
+    def check(self, data: Any = None, **reading: Any) -> list[Finding]:
+        """Gaps, dead rules, failing examples and the like; with data, how it fits the rules."""
+        from dtdsl.api.review import check
+
+        return check(self, data, **reading)
+
+    def simplify(self) -> Tree:
+        """A smaller tree that decides every row the same way."""
+        from dtdsl.api.review import simplify
+
+        return simplify(self)
+
+    def export(self, to: str, **options: Any) -> str:
+        """The tree in another language: sql, python, javascript, pmml, rules, svg, dot, mermaid."""
+        from dtdsl.api.exchange import export
+
+        return export(self, to, **options)
+
+    def save(self, path: PathLike) -> None:
+        write_file(path, str(self))
+
+    @cached_property
+    def located(self) -> Checked:
+        """The checked model with source lines: its file's, or else those of `str(tree)`."""
+        parts = (block for block, _ in walk.blocks(self.ast.body))
+        if all(part.span is not None for part in parts):
+            return self._checked
+        return typecheck(parse_text(str(self), "<tree>"))
+
+    @cached_property
+    def _interpreter(self) -> Interpreter:
+        self._checked.refuse_holes()
+        return Interpreter(self._checked)
+
+    @cached_property
+    def _compiled(self) -> Compiled:
+        from dtdsl.engine.compiled import Compiled
+
+        self._checked.refuse_holes()
+        return Compiled(self._checked)
+
+    def _predictions(self, data: Any, reading: Mapping[str, Any]) -> Predictions:
+        from dtdsl.data.loading import bind, open_table
+        from dtdsl.data.options import ReadOptions
+        from dtdsl.options import sort_options
+
+        (options,) = sort_options(reading, ReadOptions)
+        return self._compiled.predict(bind(open_table(data, options), self._checked))
+
+    def __str__(self) -> str:
+        return print_model(self.ast)
+
+    def __repr__(self) -> str:
+        return f"<dtdsl.Tree: {self.leaves} leaves, depth {self.depth}>"
+
+    def _repr_html_(self) -> str:
+        from dtdsl.report.notebook import tree_html
+
+        return tree_html(self.located)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tree) and self.ast == other.ast
+
+    def __hash__(self) -> int:
+        return hash(self.ast)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Copies travel as text, because pickle recurses and the depth is the user's.
+        return parse, (str(self),)
+
+
+def parse(text: str, name: str = "<text>") -> Tree:
+    """The tree that rule text describes. `name` stands for the text in messages."""
+    if not isinstance(text, str):
+        hint = "dtdsl.load reads a file"
+        raise DtdslError("bad-argument", "dtdsl.parse takes rule text", hint=hint)
+    return Tree(parse_text(text, name))
+
+
+def load(path: PathLike) -> Tree:
+    """The tree in a rule file."""
+    return Tree(parse_file(path))
+
+
+def as_tree(rules: Tree | PathLike) -> Tree:
+    return rules if isinstance(rules, Tree) else load(rules)

@@ -1,0 +1,105 @@
+"""The entry point: picks the command, and turns every failure into a message and a status."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import typer
+
+from dtdsl.diagnostics import Diagnostic, DtdslError, listening
+from dtdsl.version import VERSION
+
+# Each command is the function `command` in a module of its own, imported only when it is called.
+COMMANDS = {
+    "learn": "Learn a tree from a table and print it as rule text.",
+    "predict": "Decide every row of a table.",
+    "evaluate": "Measure a tree against labelled rows.",
+    "metrics": "Measure any model's saved predictions.",
+    "run": "Run the experiment in a spec.",
+    "explain": "Show the path that one row takes.",
+    "check": "Find errors, gaps, dead rules and failing examples.",
+    "fmt": "Lay rule files out in the canonical way.",
+    "simplify": "Print a smaller tree that decides the same.",
+    "diff": "Show where two trees decide differently.",
+    "export": "Write a tree as SQL, code, PMML, flat rules or a drawing.",
+    "import": "Read a PMML or Weka tree as rule text.",
+    "verify": "Run a recorded experiment again, and name what changed.",
+    "compare": "Show how two recorded runs differ.",
+    "describe": "Show how a table is read.",
+    "init": "Write a starter spec for a table.",
+    "sample": "Write rows labelled by a rule file.",
+    "schema": "Print the JSON Schema of specs.",
+}
+BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    status = execute(sys.argv[1:])
+    if status in (BAD_INPUT, CLOSED_PIPE):
+        # Python flushes on its way out, and would report a failed write a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def execute(arguments: list[str]) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        try:
+            with listening(_show):
+                _application(arguments)(arguments, prog_name="dtdsl")
+        finally:
+            sys.stdout.flush()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except DtdslError as error:
+        _show(error.diagnostic)
+    except BrokenPipeError:
+        return CLOSED_PIPE
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _show(Diagnostic("system", f"{place}{error.strerror or error}"))
+    except MemoryError:
+        _show(Diagnostic("memory", "there is not enough memory for this"))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return BAD_INPUT
+
+
+def _show(diagnostic: Diagnostic) -> None:
+    print(diagnostic, file=sys.stderr)
+
+
+def _application(arguments: list[str]) -> typer.Typer:
+    application = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    application.callback(invoke_without_command=True)(_overview)
+    for name, summary in COMMANDS.items():
+        if arguments[:1] == [name]:
+            module = import_module(f"dtdsl.cli.{'import_tree' if name == 'import' else name}")
+            application.command(name, short_help=summary)(module.command)
+        else:
+            application.command(name, short_help=summary)(_listed_only)
+    return application
+
+
+def _overview(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """Decision trees as source code."""
+    if version:
+        print(f"dtdsl {VERSION}")
+        raise typer.Exit
+
+
+def _listed_only() -> None:
+    raise DtdslError("usage", "the command comes first, as in: dtdsl check FILE")

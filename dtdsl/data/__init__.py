@@ -1,0 +1,1 @@
+"""Tables: reading them, typing their columns and binding them to a model's inputs."""

@@ -1,0 +1,1 @@
+"""What a model decides: the interpreter that defines it, and the compiled evaluator."""

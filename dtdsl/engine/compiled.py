@@ -1,0 +1,138 @@
+"""The evaluator that tables go through. It gives the interpreter's answers, fast."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtdsl import threads
+from dtdsl.data.table import Column, Floats, Table
+from dtdsl.engine import kernels
+from dtdsl.engine.flatten import flatten
+from dtdsl.engine.interpreter import TIE, leaf_probabilities
+from dtdsl.engine.predictions import UNDECIDED, Predictions
+from dtdsl.engine.vectors import Vectors, held
+from dtdsl.language import nodes as n
+from dtdsl.language.typecheck import Checked
+
+_CELLS_PER_STRETCH = 1 << 19  # small enough for the value matrix to stay in the processor's cache
+_VISITS_PER_BATCH = 1 << 16
+
+
+class Visits(NamedTuple):
+    """Which rows reach which leaves, and with what share of themselves. Sorted by row."""
+
+    rows: NDArray[np.intp]
+    leaves: NDArray[np.int32]
+    shares: Floats
+
+
+class Compiled:
+    """Takes bound tables: a column for each used input, of its declared type."""
+
+    def __init__(self, checked: Checked) -> None:
+        self.checked = checked
+        self._nodes, self._subjects = flatten(checked)
+        classes, leaves = checked.classes, [*checked.leaves, n.Leaf(n.UNDECIDED)]
+        position: dict[object, int] = {label: index for index, label in enumerate(classes)}
+        self._codes = np.array([position.get(x.label, UNDECIDED) for x in leaves], np.int32)
+        self._probabilities = np.array([leaf_probabilities(leaf, classes) for leaf in leaves])
+        self._probabilities[self._codes == UNDECIDED] = np.nan
+
+    def predict(self, table: Table) -> Predictions:
+        self.checked.refuse_holes()
+        classes, score = self.checked.classes, self.checked.model.score
+        leaf, codes = np.empty(table.rows, np.int32), np.empty(table.rows, np.int32)
+        scores = np.empty(table.rows if score else 0)
+
+        def decide(stretch: slice) -> list[Floats]:
+            vectors, matrix = self._values(table, stretch)
+            kernels.descend(self._nodes, matrix, leaf[stretch])
+            self._codes.take(leaf[stretch], out=codes[stretch], mode="wrap")
+            if score:
+                scores[stretch] = vectors.values(score.expression)
+            several = np.flatnonzero(leaf[stretch] == kernels.SEVERAL)
+            return [self._blend(visits, codes[stretch]) for visits in self._spread(matrix, several)]
+
+        parts = [part for some in threads.each(decide, self._stretches(table)) for part in some]
+        return Predictions(
+            classes,
+            codes,
+            leaf,
+            self._probabilities,
+            np.concatenate([self._probabilities[:0], *parts]),
+            scores if score else None,
+            classes.index(score.label.value) if score else None,
+        )
+
+    def visits(self, table: Table) -> Visits:
+        """Every leaf that every row reaches. Holes are allowed."""
+        found = [Visits(np.empty(0, np.intp), np.empty(0, np.int32), np.empty(0))]
+        for stretch in self._stretches(table):
+            _, matrix = self._values(table, stretch)
+            if self.checked.model.policy == "skip":
+                leaves = np.empty(matrix.shape[1], np.int32)
+                kernels.descend(self._nodes, matrix, leaves)
+                batches = iter([Visits(np.arange(len(leaves)), leaves, np.ones(len(leaves)))])
+            else:
+                batches = self._spread(matrix, np.arange(matrix.shape[1]))
+            found.extend(batch._replace(rows=batch.rows + stretch.start) for batch in batches)
+        return Visits(*(np.concatenate(arrays) for arrays in zip(*found, strict=True)))
+
+    def _stretches(self, table: Table) -> list[slice]:
+        width = len(self._subjects) + len(self.checked.model.lets) + 1
+        size = max(1024, _CELLS_PER_STRETCH // width)
+        return [slice(at, min(at + size, table.rows)) for at in range(0, table.rows, size)]
+
+    def _values(self, table: Table, stretch: slice) -> tuple[Vectors, Floats]:
+        rows = stretch.stop - stretch.start
+        columns = {
+            name: _defaulted(table[name].take(stretch), declared.default)
+            for name, declared in self.checked.used_inputs.items()
+        }
+        vectors = Vectors(self.checked, columns, rows)
+        matrix = np.empty((len(self._subjects), rows)) if self._subjects else np.zeros((1, rows))
+        for values, subject in zip(matrix, self._subjects, strict=False):
+            values[:] = vectors.values(subject)
+        return vectors, matrix
+
+    def _spread(self, matrix: Floats, rows: NDArray[np.intp]) -> Iterator[Visits]:
+        while len(rows):
+            room = _VISITS_PER_BATCH + len(self._nodes.body)
+            ends, leaves = np.empty(len(rows), np.intp), np.empty(room, np.int32)
+            shares = np.empty(room)
+            done = kernels.spread(self._nodes, matrix, rows, ends, leaves, shares)
+            repeated = np.repeat(rows[:done], np.diff(ends[:done], prepend=0))
+            yield Visits(repeated, leaves[: len(repeated)], shares[: len(repeated)])
+            rows = rows[done:]
+
+    def _blend(self, visits: Visits, codes: NDArray[np.int32]) -> Floats:
+        """Sets the codes of the visiting rows, and returns their probabilities."""
+        starts = np.flatnonzero(np.diff(visits.rows, prepend=-1))
+        blend = np.add.reduceat(self._probabilities[visits.leaves] * visits.shares[:, None], starts)
+        lowest = np.minimum.reduceat(self._codes[visits.leaves], starts)
+        disagree = lowest != np.maximum.reduceat(self._codes[visits.leaves], starts)
+        disagree &= lowest != UNDECIDED
+        if self.checked.model.policy == "weigh" and disagree.any():
+            contested = blend[disagree]
+            lowest[disagree] = (contested >= contested.max(axis=1, keepdims=True) - TIE).argmax(1)
+        else:
+            lowest[disagree], blend[disagree] = UNDECIDED, np.nan
+        codes[visits.rows[starts]] = lowest
+        return np.asarray(blend)
+
+
+def _defaulted(column: Column, default: n.Literal | None) -> Column:
+    if default is None:
+        return column
+    declared = column.type
+    if isinstance(declared, n.LevelsType):
+        if default.value not in declared.levels:  # open text lists only what the table holds
+            declared = n.LevelsType((*declared.levels, default.value))
+        filler = float(declared.levels.index(default.value))
+    else:
+        filler = held(default.value)
+    return Column(column.name, declared, np.where(np.isnan(column.values), filler, column.values))

@@ -1,0 +1,120 @@
+"""From a model to the flat arrays that the kernels step through."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dtdsl.engine.interpreter import COMPARATORS, UNWRITTEN_ELSE
+from dtdsl.engine.kernels import MET, NOT_MET, UNKNOWN, Nodes
+from dtdsl.engine.vectors import held
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from dtdsl.language.typecheck import Checked
+
+_AS_TESTED = (MET, NOT_MET, UNKNOWN)
+_REVERSED = (NOT_MET, MET, UNKNOWN)
+
+
+class _Test(NamedTuple):
+    subject: n.Expression | None
+    threshold: float = 0.0
+    truth: tuple[int, int, int] = _AS_TESTED
+    level_fails: list[bool] | None = None
+
+
+def flatten(checked: Checked) -> tuple[Nodes, list[n.Expression]]:
+    """The nodes, and the expression whose values go in each row of their value matrix.
+
+    Leaves keep their numbers. The number after the last stands for every unwritten `else`.
+    """
+    body, gap = checked.model.body, len(checked.leaves)
+    several, first_branch = gap + 1, gap + 2
+    branches, bodies, root = _numbered(body, gap)
+    weights = walk.weights_beneath(body)
+
+    subjects: dict[n.Expression | None, int] = {}
+    fails: list[bool] = []
+    columns, thresholds, starts, steps, truths = [], [], [], [], []
+    for index, branch in enumerate(branches):
+        test = _test(checked, branch.condition)
+        columns.append(subjects.setdefault(test.subject, len(subjects)) if test.subject else 0)
+        thresholds.append(test.threshold)
+        starts.append(len(fails) if test.level_fails else -1)
+        fails.extend(test.level_fails or ())
+        truths.append(test.truth)
+        onward = first_branch + index + 1
+        if branch.condition is None or branches[index + 1].condition is None:
+            onward = bodies[index if branch.condition is None else index + 1]
+        ways = (bodies[index], onward, onward if checked.model.policy == "skip" else several)
+        steps.append([ways[truth] for truth in test.truth])
+
+    def after_leaves(values: list[int] | list[float], filler: int, dtype: type) -> np.ndarray:
+        return np.array([filler] * first_branch + values, dtype)
+
+    nodes = Nodes(
+        first_branch,
+        root,
+        after_leaves(columns, 0, np.uint32),
+        after_leaves(thresholds, 0, np.float64),
+        after_leaves(starts, -1, np.int32),
+        np.array(fails, np.uint8),
+        np.array([[node] * 3 for node in range(first_branch)] + steps, np.uint32),
+        np.array([_AS_TESTED] * first_branch + truths, np.uint8),
+        after_leaves(bodies, 0, np.uint32),
+        after_leaves([weights.get(id(branch.body), 0.0) for branch in branches], 0, np.float64),
+    )
+    return nodes, [subject for subject in subjects if subject is not None]
+
+
+def _numbered(body: n.Block, gap: int) -> tuple[list[n.Branch], list[int], int]:
+    """Every branch, the node under each, and the root node."""
+    branches: list[n.Branch] = []
+    bodies: list[int] = []
+    root, next_leaf = 0, 0
+    pending = [(body, -1)]
+    while pending:
+        block, parent = pending.pop()
+        if isinstance(block, n.Leaf):
+            node, next_leaf = next_leaf, next_leaf + 1
+        else:
+            first = len(branches)
+            node = gap + 2 + first
+            branches.extend(block.branches if block.has_else else (*block.branches, UNWRITTEN_ELSE))
+            bodies.extend([gap] * (len(branches) - first))
+            pending.extend([(b.body, at) for at, b in enumerate(block.branches, first)][::-1])
+        if parent < 0:
+            root = node
+        else:
+            bodies[parent] = node
+    return branches, bodies, root
+
+
+def _test(checked: Checked, condition: n.Expression | None) -> _Test:
+    """A test of one name where that is enough; otherwise of the condition's own truth value."""
+    match condition:
+        case None:
+            return _Test(None, truth=(MET, MET, MET))
+        case n.IsMissing(n.Name() as name, negated):
+            present, absent = (MET, NOT_MET) if negated else (NOT_MET, MET)
+            return _Test(name, truth=(present, present, absent))
+        case n.Compare(n.Name() as name, sign, n.Literal(value)) if name.name in checked.inputs:
+            declared = checked.types[name.name]
+            if isinstance(declared, n.LevelsType):
+                holds, position = COMPARATORS[sign], declared.levels.index(value)
+                fails = [not holds(level, position) for level in range(len(declared.levels))]
+                return _Test(name, level_fails=fails)
+            if sign not in ("=", "!="):
+                limit = held(value)
+                if sign in ("<", ">="):
+                    limit = math.nextafter(limit, -math.inf)
+                return _Test(name, limit, _AS_TESTED if sign in ("<", "<=") else _REVERSED)
+        case n.In(n.Name() as name, options, negated):
+            declared = checked.types[name.name]
+            values = [option.value for option in options if isinstance(option, n.Literal)]
+            if isinstance(declared, n.LevelsType) and len(values) == len(options):
+                listed = set(values)
+                return _Test(name, level_fails=[(x in listed) == negated for x in declared.levels])
+    return _Test(condition, 0.5, _REVERSED)

@@ -1,0 +1,259 @@
+"""The plain interpreter. It defines what a model means; every other evaluator must agree."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, assert_never
+
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from dtdsl.language.typecheck import Checked
+from dtdsl.language.values import admits
+
+Row = Mapping[str, n.Value | None]
+
+TIE = 1e-9  # probabilities this close are equal
+UNWRITTEN_ELSE = n.Branch(None, n.Leaf(n.UNDECIDED))
+
+COMPARATORS: Mapping[str, Callable[[Any, Any], Any]] = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+OPERATORS: Mapping[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+}
+MIRRORED: Mapping[n.Comparator, n.Comparator] = {
+    "=": "=",
+    "!=": "!=",
+    "<": ">",
+    "<=": ">=",
+    ">": "<",
+    ">=": "<=",
+}
+
+
+class Range(NamedTuple):
+    """A `count` or `points` with unknown parts. Its ends always differ."""
+
+    low: float
+    high: float
+
+
+class Step(NamedTuple):
+    """A branch that was tested, with its condition's value: None is unknown."""
+
+    branch: n.Branch
+    holds: bool | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    label: n.Value | None  # None if undecided, and then there are no probabilities
+    probabilities: tuple[float, ...] | None
+    score: float | None
+    reached: tuple[tuple[n.Leaf, float], ...]  # in source order, each with its share of the row
+    steps: tuple[Step, ...]
+
+
+class Scope:
+    """The values of one row's inputs and lets. Missing and unknown are both None."""
+
+    def __init__(self, checked: Checked, row: Row) -> None:
+        self._checked = checked
+        self.values: dict[str, n.Value | Range | None] = {}
+        for name, declared in checked.inputs.items():
+            value = row.get(name)
+            if value is None or not admits(declared.type, value):
+                value = declared.default.value if declared.default else None
+            self.values[name] = _as_float(value)
+        for let in checked.model.lets:
+            self.values[let.name] = self.value_or_range(let.expression)
+
+    def value(self, expression: n.Expression) -> Any:
+        found = self.value_or_range(expression)
+        return None if isinstance(found, Range) else found
+
+    def value_or_range(self, expression: n.Expression) -> n.Value | Range | None:
+        match expression:
+            case n.Name(name):
+                return self.values[name]
+            case n.Literal(value):
+                return _as_float(value)
+            case n.Compare():
+                return self._compare(expression, self.value_or_range(expression.left))
+            case n.In(operand, options, negated):
+                subject = self.value_or_range(operand)
+                tests = (n.Compare(operand, "=", option) for option in options)
+                found = _any(self._compare(test, subject) for test in tests)
+                return _not(found) if negated else found
+            case n.Between(operand, low, high):
+                subject = self.value_or_range(operand)
+                ends = n.Compare(operand, ">=", low), n.Compare(operand, "<=", high)
+                return _all(self._compare(test, subject) for test in ends)
+            case n.IsMissing(operand, negated):
+                return (self.value(operand) is None) != negated
+            case n.Not(operand):
+                return _not(self.value(operand))
+            case n.And(operands):
+                return _all(map(self.value, operands))
+            case n.Or(operands):
+                return _any(map(self.value, operands))
+            case n.Negate(operand):
+                return _calculate(operator.neg, self.value(operand))
+            case n.Arithmetic(operands, operators):
+                result: float | None = self.value(operands[0])
+                for sign, operand in zip(operators, operands[1:], strict=True):
+                    result = _calculate(OPERATORS[sign], result, self.value(operand))
+                return result
+            case n.Power(base, exponent):
+                return _calculate(math.pow, self.value(base), self.value(exponent))
+            case n.Call("count") | n.Points():
+                return self._tally(walk.scored_items(expression))
+            case n.Call():
+                return self._call(expression)
+        assert_never(expression)
+
+    def _call(self, call: n.Call) -> float | None:
+        values = [self.value(argument) for argument in call.arguments]
+        if None in values:
+            return None
+        if isinstance(declared := self._checked.type_of(call.arguments[0]), n.LevelsType):
+            return declared.levels.index(values[0]) + 1.0
+        if call.function == "abs":
+            return float(abs(values[0]))
+        return float(min(values) if call.function == "min" else max(values))
+
+    def _tally(self, items: Iterable[tuple[n.Expression, float]]) -> float | Range | None:
+        low = high = 0.0
+        for condition, worth in items:
+            holds = self.value(condition)
+            if holds is None:
+                low, high = low + min(worth, 0), high + max(worth, 0)
+            elif holds:
+                low, high = low + worth, high + worth
+        if not (math.isfinite(low) and math.isfinite(high)):
+            return None
+        return low if low == high else Range(low, high)
+
+    def _compare(self, comparison: n.Compare, left: Any) -> bool | None:
+        comparator, right = comparison.comparator, self.value_or_range(comparison.right)
+        if isinstance(right, Range):
+            left, comparator, right = right, MIRRORED[comparator], left
+        if left is None or right is None or isinstance(right, Range):
+            return None
+        if order := self._checked.order_of(comparison):
+            left, right = order.index(left), order.index(right)
+        holds = COMPARATORS[comparator]
+        if not isinstance(left, Range):
+            return bool(holds(left, right))
+        number: Any = right
+        if comparator in ("=", "!=") and left.low <= number <= left.high:
+            return None
+        at_low, at_high = holds(left.low, right), holds(left.high, right)
+        return bool(at_low) if at_low == at_high else None
+
+
+class Interpreter:
+    """Decides rows of typed values. A `learn` leaf counts as undecided."""
+
+    def __init__(self, checked: Checked) -> None:
+        self.checked = checked
+        self._weights = walk.weights_beneath(checked.model.body)
+
+    def run(self, row: Row) -> Outcome:
+        model, scope = self.checked.model, Scope(self.checked, row)
+        reached: list[tuple[n.Leaf, float]] = []
+        steps: list[Step] = []
+        pending: list[tuple[n.Block, float]] = [(model.body, 1.0)]
+        while pending:
+            block, share = pending.pop()
+            if isinstance(block, n.Leaf):
+                reached.append((block, share))
+                continue
+            bodies = self._candidates(block, scope, steps)
+            weights = [self._weights.get(id(body), 0.0) for body in bodies]
+            total = sum(weights)
+            for body, weight in reversed(list(zip(bodies, weights, strict=True))):
+                pending.append((body, share * (weight / total if total else 1 / len(bodies))))
+
+        label, probabilities = self._verdict(reached)
+        score = scope.value(model.score.expression) if model.score else None
+        return Outcome(label, probabilities, score, tuple(reached), tuple(steps))
+
+    def _candidates(self, decision: n.Decision, scope: Scope, steps: list[Step]) -> list[n.Block]:
+        candidates = []
+        for branch in (*decision.branches, UNWRITTEN_ELSE):
+            holds = True if branch.condition is None else scope.value(branch.condition)
+            steps.append(Step(branch, holds))
+            if holds or (holds is None and self.checked.model.policy != "skip"):
+                candidates.append(branch.body)
+            if holds:
+                break
+        return candidates
+
+    def _verdict(
+        self, reached: list[tuple[n.Leaf, float]]
+    ) -> tuple[n.Value | None, tuple[float, ...] | None]:
+        classes, first = self.checked.classes, reached[0][0].label
+        agree = all(leaf.label == first for leaf, _ in reached)
+        if isinstance(first, n.NoLabel) or any(isinstance(x.label, n.NoLabel) for x, _ in reached):
+            return None, None
+        if not agree and self.checked.model.policy != "weigh":
+            return None, None
+        blend = [0.0] * len(classes)
+        for leaf, share in reached:
+            for position, probability in enumerate(leaf_probabilities(leaf, classes)):
+                blend[position] += share * probability
+        if agree:
+            return first, tuple(blend)
+        best = max(blend)
+        return next(c for c, p in zip(classes, blend, strict=True) if p >= best - TIE), tuple(blend)
+
+
+def leaf_probabilities(leaf: n.Leaf, classes: tuple[n.Value, ...]) -> list[float]:
+    total, counts = leaf.weight, dict(leaf.counts or ())
+    if total:
+        return [counts.get(label, 0.0) / total for label in classes]
+    return [float(label == leaf.label) for label in classes]
+
+
+def _as_float(value: n.Value | None) -> n.Value | None:
+    return float(value) if isinstance(value, int) and not isinstance(value, bool) else value
+
+
+def _calculate(operation: Callable[..., float], *operands: float | None) -> float | None:
+    if None in operands:
+        return None
+    try:
+        result = operation(*operands)
+    except (ArithmeticError, ValueError):
+        return None
+    return result if math.isfinite(result) else None
+
+
+def _not(truth: bool | None) -> bool | None:
+    return None if truth is None else not truth
+
+
+def _any(truths: Iterable[bool | None]) -> bool | None:
+    result: bool | None = False
+    for truth in truths:
+        if truth:
+            return True
+        if truth is None:
+            result = None
+    return result
+
+
+def _all(truths: Iterable[bool | None]) -> bool | None:
+    return _not(_any(map(_not, truths)))

@@ -1,0 +1,106 @@
+"""The compiled evaluator's loops, over the flat arrays that `flatten` makes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtdsl.jit import inlined, kernel
+
+Array = NDArray[Any]
+
+MET, NOT_MET, UNKNOWN = 0, 1, 2
+SEVERAL = -1  # in place of a leaf's number, for a row that goes several ways
+_BLOCK = 64
+
+
+class Nodes(NamedTuple):
+    """A node for each leaf, then one that stands for several ways, then one for each branch.
+
+    The branches of a decision are neighbours, and the last is always an `else`.
+    """
+
+    first_branch: int
+    root: int
+    column: Array  # the row of the value matrix that the node tests
+    threshold: Array  # the test is `value <= threshold`...
+    level_start: Array  # ...or, unless this is -1, `not level_fails[level_start + value]`
+    level_fails: Array
+    step: Array  # [node, test's result]: the node that a row goes to, if it goes one way
+    truth: Array  # [node, test's result]: what that result makes of the branch's condition
+    body: Array  # the node under the branch
+    weight: Array  # the total of the counts under the branch
+
+
+@inlined
+def _test(nodes: Nodes, node: int, value: float) -> int:
+    start = nodes.level_start[node]
+    if start >= 0 and value == value:
+        return int(nodes.level_fails[start + int(value)])
+    return int(value > nodes.threshold[node]) + 2 * int(value != value)
+
+
+@kernel
+def descend(nodes: Nodes, matrix: Array, leaf: Array) -> None:
+    """Each row's leaf. Rows step in blocks, so that the processor overlaps their waits."""
+    at = np.empty(_BLOCK, np.uint32)
+    for first in range(0, len(leaf), _BLOCK):
+        size = min(_BLOCK, len(leaf) - first)
+        at[:] = nodes.root
+        furthest = nodes.root
+        while furthest >= nodes.first_branch:
+            furthest = 0
+            for offset in range(size):
+                node = at[offset]
+                value = matrix[nodes.column[node], np.uint64(first + offset)]
+                at[offset] = nodes.step[node, np.uint64(_test(nodes, node, value))]
+                furthest = max(furthest, int(at[offset]))
+        for offset in range(size):
+            leaf[first + offset] = SEVERAL if at[offset] == nodes.first_branch - 1 else at[offset]
+
+
+@kernel
+def spread(
+    nodes: Nodes, matrix: Array, rows: Array, ends: Array, leaves: Array, shares: Array
+) -> int:
+    """Lists the leaves that rows reach, and their shares, for as many rows as fit: the result."""
+    stack, stack_shares = np.empty(len(nodes.body), np.int64), np.empty(len(nodes.body))
+    listed = 0
+    for done, row in enumerate(rows):
+        if listed + len(nodes.body) > len(leaves):
+            return done
+        stack[0], stack_shares[0], height = nodes.root, 1.0, 1
+        while height:
+            height -= 1
+            node, share = stack[height], stack_shares[height]
+            if node < nodes.first_branch:
+                leaves[listed], shares[listed] = node, share
+                listed += 1
+                continue
+            base, total, truth = height, 0.0, NOT_MET
+            while truth != MET:
+                truth = nodes.truth[node, _test(nodes, node, matrix[nodes.column[node], row])]
+                if truth != NOT_MET:
+                    stack[height], stack_shares[height] = nodes.body[node], nodes.weight[node]
+                    total += nodes.weight[node]
+                    height += 1
+                node += 1
+            for slot in range(base, height):
+                part = stack_shares[slot] / total if total else 1 / (height - base)
+                stack_shares[slot] = share * part
+        ends[done] = listed
+    return len(rows)
+
+
+@kernel
+def power(bases: Array, exponents: Array) -> Array:
+    results = np.empty(len(bases))
+    for row in range(len(bases)):
+        base, exponent = bases[row], exponents[row]
+        result = math.pow(base, exponent)
+        known = base == base and exponent == exponent and math.isfinite(result)
+        results[row] = result if known else np.nan
+    return results

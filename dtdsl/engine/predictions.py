@@ -1,0 +1,43 @@
+"""What a model says about each row of a table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtdsl.data.table import Floats
+from dtdsl.language.nodes import Value
+
+UNDECIDED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    classes: tuple[Value, ...]
+    codes: NDArray[np.int32]  # each row's position in `classes`, or UNDECIDED
+    # Each row's leaf, numbered as in `Checked.leaves`. One past the last is an unwritten `else`,
+    # and -1 marks a row that went several ways.
+    leaf: NDArray[np.int32]
+    leaf_probabilities: Floats  # [leaf, class]
+    blended: Floats  # the probabilities of the rows that went several ways, in row order
+    score: Floats | None = None  # the model's `score`, if it has one: NaN where missing
+    score_class: int | None = None
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """[row, class]; NaN throughout an undecided row."""
+        by_row = self.leaf_probabilities.take(self.leaf, axis=0)
+        if len(self.blended):
+            by_row[self.leaf < 0] = self.blended
+        return by_row
+
+    def labels(self) -> NDArray[Any]:
+        """Booleans and numbers keep their NumPy type, unless a row is undecided (None)."""
+        is_plain = all(isinstance(label, int | float) for label in self.classes)
+        if is_plain and self.classes and self.codes.min(initial=0) != UNDECIDED:
+            return np.array(self.classes).take(self.codes)
+        return np.array([*self.classes, None], dtype=object).take(self.codes)

@@ -1,0 +1,1 @@
+"""Confusion matrices, metrics, curves, intervals, resampling and statistical tests."""

@@ -1,0 +1,1 @@
+"""Exports to other languages, and imports from other tools."""

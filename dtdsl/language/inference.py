@@ -1,0 +1,271 @@
+"""The types of expressions, and of the inputs that a file uses without declaring them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import assert_never
+
+from dtdsl import limits
+from dtdsl.diagnostics import DtdslError, did_you_mean
+from dtdsl.language import nodes as n
+from dtdsl.language.printer import print_expression
+from dtdsl.language.values import (
+    BOOLEAN,
+    NUMBER,
+    base_type,
+    show_name,
+    show_type,
+    show_value,
+    type_of_value,
+)
+from dtdsl.language.walk import operands as operands_of
+from dtdsl.language.walk import scored_items
+
+
+@dataclass(eq=False)
+class Open:
+    """The type of an undeclared input, until a use settles it."""
+
+    first_use: n.Name
+    settled: n.Type | Open | None = None
+    settled_by: n.Expression | None = None
+
+
+class Inference:
+    def __init__(self, model: n.Model) -> None:
+        self.types: dict[str, n.Type | Open] = {one.name: one.type for one in model.inputs}
+        self.undeclared: list[Open] = []
+        self.compared_texts: dict[str, dict[str, None]] = {}
+        self._lets = {let.name: let for let in model.lets}
+        self._aliases: dict[str, n.Expression] = {}
+        self._undecided: list[tuple[n.Expression, n.Expression, bool]] = []
+
+    def define(self, let: n.Let) -> None:
+        self.types[let.name] = self.infer(let.expression)
+        if isinstance(let.expression, n.Name | n.Literal):
+            self._aliases[let.name] = self._unaliased(let.expression)
+
+    def finish(self) -> dict[str, n.Type]:
+        """Every name's type, once all uses have been seen."""
+        for left, right, ordering in self._undecided:
+            for side in (right, left):
+                if isinstance(still := self.infer(side), Open):
+                    raise _unsettled(still.first_use, may_be_text=side is right and not ordering)
+            self._compare(left, right, ordering, 0)
+        settled = {}
+        for name, found in self.types.items():
+            if isinstance(found := _settled(found), Open):
+                raise _unsettled(found.first_use, may_be_text=False)
+            settled[name] = found
+        return settled
+
+    def require(self, expression: n.Expression, wanted: n.Type, depth: int = 0) -> None:
+        found = self.infer(expression, depth)
+        if isinstance(found, Open):
+            found.settled, found.settled_by = wanted, expression
+        elif type(found) is not type(wanted):
+            what = "a condition" if wanted == BOOLEAN else "a number"
+            hint = self._origin(expression)
+            if wanted == BOOLEAN:
+                hint = hint or "compare it with a value"
+            elif isinstance(found, n.LevelsType) and found.ordered:
+                hint = "rank(...) gives a level's position"
+            elif found == BOOLEAN:
+                hint = hint or "count(...) turns conditions into a number"
+            message = f"{_quote(expression)} is {describe(found)}, but {what} is needed here"
+            raise DtdslError("type-mismatch", message, expression.span, hint)
+
+    def infer(self, expression: n.Expression, depth: int = 0) -> n.Type | Open:
+        if depth > limits.EXPRESSION_DEPTH:
+            message = f"this expression nests deeper than the limit of {limits.EXPRESSION_DEPTH}"
+            raise DtdslError("limit", message, expression.span, "name its parts with `let`")
+        depth += 1
+        match expression:
+            case n.Name():
+                return self._lookup(expression)
+            case n.Literal(value):
+                return type_of_value(value)
+            case n.Compare(left, comparator, right):
+                self._compare(left, right, comparator not in ("=", "!="), depth)
+            case n.In(operand, options):
+                self._compare_each(operand, options, False, depth)
+            case n.Between(operand, low, high):
+                self._compare_each(operand, (low, high), True, depth)
+            case n.IsMissing(operand):
+                self.infer(operand, depth)
+            case n.Not(operand):
+                self.require(operand, BOOLEAN, depth)
+            case n.And(operands) | n.Or(operands):
+                for operand in operands:
+                    self.require(operand, BOOLEAN, depth)
+            case n.Negate() | n.Arithmetic() | n.Power() | n.Call() | n.Points():
+                self._number(expression, depth)
+                return NUMBER
+            case _:
+                assert_never(expression)
+        return BOOLEAN
+
+    def _number(
+        self, expression: n.Negate | n.Arithmetic | n.Power | n.Call | n.Points, depth: int
+    ) -> None:
+        match expression:
+            case n.Call("abs" | "rank" as function, arguments) if len(arguments) != 1:
+                raise DtdslError("type-mismatch", f"{function} takes one value", expression.span)
+            case n.Call("rank", (operand,)):
+                found = self.infer(operand, depth)
+                if not (isinstance(found, n.LevelsType) and found.ordered):
+                    message = f"rank needs ordered levels, and {_quote(operand)} has none"
+                    raise DtdslError("type-mismatch", message, operand.span, _ORDER_HINT)
+            case n.Call("count") | n.Points():
+                for condition, _ in scored_items(expression):
+                    self.require(condition, BOOLEAN, depth)
+            case _:
+                for operand in operands_of(expression):
+                    self.require(operand, NUMBER, depth)
+
+    def _lookup(self, use: n.Name) -> n.Type | Open:
+        if use.name not in self.types:
+            if use.name in self._lets:
+                message = f"{_quote(use)} is used before its `let`"
+                raise DtdslError("undefined-let", message, use.span, "define it above this line")
+            self.undeclared.append(Open(use))
+            self.types[use.name] = self.undeclared[-1]
+        return _settled(self.types[use.name])
+
+    def _compare_each(
+        self, operand: n.Expression, others: tuple[n.Expression, ...], ordering: bool, depth: int
+    ) -> None:
+        # Inferring a compound operand once for each of the others would take exponential time.
+        known = None if isinstance(operand, n.Name) else self.infer(operand, depth)
+        for other in others:
+            self._compare(operand, other, ordering, depth, known)
+
+    def _compare(
+        self,
+        left: n.Expression,
+        right: n.Expression,
+        ordering: bool,
+        depth: int,
+        left_type: n.Type | Open | None = None,
+    ) -> None:
+        first, second = left_type or self.infer(left, depth), self.infer(right, depth)
+        first = _settled(first)
+        if isinstance(first, Open) and isinstance(second, Open):
+            if first is not second:
+                first.settled = second
+            self._undecided.append((left, right, ordering))
+            return
+        if isinstance(first, Open):
+            assert not isinstance(second, Open)
+            first = _settle(first, left, second, ordering)
+        elif isinstance(second, Open):
+            second = _settle(second, right, first, ordering)
+
+        if base_type(first) != base_type(second):
+            message = (
+                f"{_quote(left)} is {describe(first)} and cannot be compared with "
+                f"{_quote(right)}, which is {describe(second)}"
+            )
+            hint = self._origin(left) or self._origin(right) or _spelling_hint(first, right)
+            raise DtdslError("type-mismatch", message, right.span, hint)
+        self._note_literal(left, first, right)
+        self._note_literal(right, second, left)
+        if ordering:
+            _require_order(left, first, right, second)
+
+    def _note_literal(self, side: n.Expression, declared: n.Type, other: n.Expression) -> None:
+        literal, subject = self._unaliased(other), self._unaliased(side)
+        if not isinstance(literal, n.Literal) or not isinstance(subject, n.Name):
+            return
+        if isinstance(declared, n.LevelsType):
+            require_level(literal.value, declared.levels, f"level of {_quote(side)}", other)
+        elif isinstance(literal.value, str):
+            self.compared_texts.setdefault(subject.name, {})[literal.value] = None
+
+    def _unaliased(self, expression: n.Expression) -> n.Expression:
+        if isinstance(expression, n.Name):
+            return self._aliases.get(expression.name, expression)
+        return expression
+
+    def _origin(self, expression: n.Expression) -> str | None:
+        found = self.types.get(expression.name) if isinstance(expression, n.Name) else None
+        if isinstance(found, Open) and found.settled_by and found.settled_by.span:
+            return f"{_quote(expression)} got its type on line {found.settled_by.span.line}"
+        return None
+
+
+_ORDER_HINT = 'declare an order, as in: input size: "small" < "large"'
+
+
+def describe(declared: n.Type) -> str:
+    if isinstance(declared, n.LevelsType):
+        return "a numbered level" if base_type(declared) == NUMBER else "a text level"
+    return "text" if isinstance(declared, n.TextType) else f"a {show_type(base_type(declared))}"
+
+
+def require_level(value: n.Value, levels: tuple[n.Value, ...], what: str, at: n.Node) -> None:
+    if value in levels and type_of_value(value) == type_of_value(levels[0]):
+        return
+    spelled = [show_value(level) for level in levels]
+    listed = ", ".join(spelled[:8]) + (", ..." if len(spelled) > 8 else "")
+    texts = [level for level in levels if isinstance(level, str)]
+    hint = did_you_mean(str(value), texts, show_value) or f"there are {listed}"
+    raise DtdslError("unknown-level", f"{show_value(value)} is not a {what}", at.span, hint)
+
+
+def _settled(found: n.Type | Open) -> n.Type | Open:
+    while isinstance(found, Open) and found.settled is not None:
+        found = found.settled
+    return found
+
+
+def _settle(undeclared: Open, use: n.Expression, other: n.Type, ordering: bool) -> n.Type:
+    word = undeclared.first_use.name
+    if isinstance(other, n.LevelsType):
+        for level in other.levels:
+            if isinstance(level, str) and level.casefold() == word.casefold():
+                message = f"{show_name(word)} is read as a name, and no input has that name"
+                hint = f"a level goes in double quotes: {show_value(level)}"
+                raise DtdslError("bare-word", message, use.span, hint)
+    settled = other if ordering and isinstance(other, n.LevelsType) else base_type(other)
+    undeclared.settled, undeclared.settled_by = settled, use
+    return settled
+
+
+def _require_order(left: n.Expression, first: n.Type, right: n.Expression, second: n.Type) -> None:
+    for side, found, other, other_type in (
+        (left, first, right, second),
+        (right, second, left, first),
+    ):
+        if isinstance(found, n.LevelsType) and found.ordered:
+            if isinstance(other, n.Literal) or other_type == found:
+                return
+            message = f"{_quote(other)} does not have the ordered levels of {_quote(side)}"
+            raise DtdslError("not-ordered", message, other.span, "compare their rank(...) instead")
+    for side, found in ((left, first), (right, second)):
+        if not isinstance(found, n.NumberType | n.DateType):
+            message = f"{_quote(side)} is {describe(found)} and has no order"
+            hint = "compare with = or !=" if found == BOOLEAN else _ORDER_HINT
+            raise DtdslError("not-ordered", message, side.span, hint)
+
+
+def _spelling_hint(wanted: n.Type, found: n.Expression) -> str | None:
+    if isinstance(found, n.Literal) and isinstance(found.value, str):
+        is_date = isinstance(wanted, n.DateType)
+        return f"write date({show_value(found.value)})" if is_date else "leave out the quotes"
+    return None
+
+
+def _unsettled(use: n.Name, may_be_text: bool) -> DtdslError:
+    hint = f"declare it, as in: input {show_name(use.name)}: number"
+    if may_be_text:
+        hint = f"if this is a value, write {show_value(use.name)}; if it is a column, declare it"
+    message = f"nothing in the file settles the type of {_quote(use)}"
+    return DtdslError("unsettled-type", message, use.span, hint)
+
+
+def _quote(expression: n.Expression) -> str:
+    if isinstance(expression, n.Name):
+        return f"`{expression.name}`"
+    text = print_expression(expression)
+    return text if len(text) <= 40 else text[:37] + "..."

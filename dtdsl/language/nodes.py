@@ -1,0 +1,331 @@
+"""The syntax tree. Nodes are immutable; spans and comments take no part in equality."""
+
+from __future__ import annotations
+
+import datetime
+import enum
+import typing
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from dtdsl.diagnostics import Span
+
+# Whole numbers are held as int so that they show as people wrote them. They compute as floats.
+Value: TypeAlias = bool | int | float | str | datetime.date
+Policy: TypeAlias = typing.Literal["abstain", "skip", "weigh"]
+Comparator: TypeAlias = typing.Literal["=", "!=", "<", "<=", ">", ">="]
+Operator: TypeAlias = typing.Literal["+", "-", "*", "/"]
+Function: TypeAlias = typing.Literal["abs", "min", "max", "rank", "count"]
+
+LANGUAGE_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Comments:
+    """Comments with their `#`: whole lines above a statement ("" is a blank one), and one after."""
+
+    before: tuple[str, ...] = ()
+    after: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    span: Span | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Statement(Node):
+    comments: Comments | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+
+# Types
+
+
+@dataclass(frozen=True, slots=True)
+class NumberType:
+    integer: bool = False
+    bounds: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class BooleanType:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class DateType:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class TextType:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class LevelsType:
+    """Listed values: all text or all numbers."""
+
+    levels: tuple[Value, ...]
+    ordered: bool = False
+
+
+Type: TypeAlias = NumberType | BooleanType | DateType | TextType | LevelsType
+
+
+# Expressions
+
+
+@dataclass(frozen=True, slots=True)
+class Literal(Node):
+    value: Value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Literal) and _exact(self.value) == _exact(other.value)
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+
+@dataclass(frozen=True, slots=True)
+class Name(Node):
+    """An input or a `let`."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Negate(Node):
+    operand: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Arithmetic(Node):
+    """A chain of `+` and `-`, or one of `*` and `/`, worked from left to right."""
+
+    operands: tuple[Expression, ...]
+    operators: tuple[Operator, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Power(Node):
+    base: Expression
+    exponent: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Node):
+    function: Function
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Points(Node):
+    items: tuple[tuple[Expression, float], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Compare(Node):
+    left: Expression
+    comparator: Comparator
+    right: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class In(Node):
+    operand: Expression
+    options: tuple[Expression, ...]
+    negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Between(Node):
+    operand: Expression
+    low: Expression
+    high: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class IsMissing(Node):
+    operand: Expression
+    negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Not(Node):
+    operand: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class And(Node):
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Or(Node):
+    operands: tuple[Expression, ...]
+
+
+Expression: TypeAlias = (
+    Literal
+    | Name
+    | Negate
+    | Arithmetic
+    | Power
+    | Call
+    | Points
+    | Compare
+    | In
+    | Between
+    | IsMissing
+    | Not
+    | And
+    | Or
+)
+
+
+# The body
+
+
+class NoLabel(enum.Enum):
+    UNDECIDED = "undecided"
+    LEARN = "learn"
+
+
+UNDECIDED: typing.Final = NoLabel.UNDECIDED
+LEARN: typing.Final = NoLabel.LEARN
+
+
+@dataclass(frozen=True, slots=True)
+class Leaf(Statement):
+    """`counts` is None where none are written, and empty for `{}`."""
+
+    label: Value | NoLabel
+    reason: str | None = None
+    counts: tuple[tuple[Value, float], ...] | None = None
+
+    @property
+    def weight(self) -> float:
+        return sum((count for _, count in self.counts or ()), 0.0)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Leaf)
+            and _exact(self.label) == _exact(other.label)
+            and (self.reason, self.counts) == (other.reason, other.counts)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.label, self.reason, self.counts))
+
+
+@dataclass(frozen=True, slots=True)
+class Branch(Statement):
+    """An `if` or an `elif`; with no condition, the `else`. Its span is its own line alone."""
+
+    condition: Expression | None
+    body: Block
+
+
+@dataclass(frozen=True, slots=True)
+class Decision(Node):
+    branches: tuple[Branch, ...]
+
+    @property
+    def has_else(self) -> bool:
+        return self.branches[-1].condition is None
+
+    # The generated methods would recurse, and the depth is the user's.
+    def _flattened(self) -> list[object]:
+        parts: list[object] = []
+        pending: list[Block] = [self]
+        while pending:
+            block = pending.pop()
+            if isinstance(block, Leaf):
+                parts.append(block)
+            else:
+                parts.append(tuple(branch.condition for branch in block.branches))
+                pending.extend(branch.body for branch in block.branches)
+        return parts
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Decision) and self._flattened() == other._flattened()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._flattened()))
+
+    def __repr__(self) -> str:
+        return f"Decision({self.branches[0].condition!r}, {len(self.branches)} branches)"
+
+
+Block: TypeAlias = Decision | Leaf
+
+
+# Declarations
+
+
+@dataclass(frozen=True, slots=True)
+class Version(Statement):
+    number: int = LANGUAGE_VERSION
+
+
+@dataclass(frozen=True, slots=True)
+class Input(Statement):
+    name: str
+    type: Type
+    default: Literal | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Output(Statement):
+    name: str
+    type: LevelsType | BooleanType
+
+
+@dataclass(frozen=True, slots=True)
+class OnUnknown(Statement):
+    policy: Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Let(Statement):
+    name: str
+    expression: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Score(Statement):
+    expression: Expression
+    label: Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Example(Statement):
+    """`expected` is None for `-> undecided`."""
+
+    settings: tuple[tuple[Name, Literal], ...]
+    expected: Literal | None
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """A whole rule file."""
+
+    body: Block
+    inputs: tuple[Input, ...] = ()
+    output: Output | None = None
+    on_unknown: OnUnknown | None = None
+    lets: tuple[Let, ...] = ()
+    score: Score | None = None
+    examples: tuple[Example, ...] = ()
+    version: Version | None = field(default=None, compare=False)
+    closing_comments: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    @property
+    def policy(self) -> Policy:
+        return self.on_unknown.policy if self.on_unknown else "abstain"
+
+
+def _exact(value: object) -> tuple[bool, object]:
+    """Python takes True for 1; the language does not."""
+    return isinstance(value, bool), value

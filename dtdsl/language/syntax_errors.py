@@ -1,0 +1,153 @@
+"""Syntax errors in the user's words, not the parser's."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from lark import Token
+
+from dtdsl.diagnostics import DtdslError, Source, Span, did_you_mean
+from dtdsl.language.values import RESERVED, show_value
+
+_DECLARATIONS = ("dtdsl", "input", "output", "on", "let", "score")
+_STATEMENTS = (*_DECLARATIONS, "if", "elif", "else", "example")
+
+_CHARACTER_HINTS = {
+    "\u201c\u201d\u201e\u2018\u2019\u00ab\u00bb": 'this is a curly quote: use straight ones, "..."',
+    "'": 'text goes in double quotes, "..."',
+    '"': "this text has no closing quote on its line",
+    "`": "this name has no closing backtick",
+    "\u2264": "write <=",
+    "\u2265": "write >=",
+    "\u2260": "write !=",
+    "\u2192": "write ->",
+    "\u2212\u2013\u2014": "write a plain -",
+    "\u00a0\u202f": "this is a non-breaking space: use a plain one",
+    "&": "write `and`",
+    "|": "write `or`",
+    "!~": "write `not`",
+    "[]": "lists go in round brackets",
+    ";": "put each statement on a line of its own",
+}
+
+# What to say is missing, by a token that only that place expects. The first match wins.
+_EXPECTED = (
+    ({"_INDENT"}, "an indented block", "indent the lines under a `:`"),
+    ({"IF", "ARROW"}, "a decision", "start it with `if`, or write `-> LABEL`"),
+    ({"NOT", "NAME"}, "a condition or a value", None),
+    ({"NAME", "LPAR"}, "a value", None),
+    ({"NAME", "QUOTED_NAME"}, "a name", None),
+    ({"NAME", "STRING"}, "a type", 'number, integer, boolean, date, text or levels: "a", "b"'),
+    ({"NAME"}, "a policy", "abstain, skip or weigh"),
+    ({"UNDECIDED"}, "a label", 'such as "yes", 1, true or undecided'),
+    ({"STRING", "NUMBER"}, "a value", 'such as "text" or 3'),
+    ({"STRING"}, "text in double quotes", None),
+    ({"NUMBER"}, "a number", None),
+    ({"MISSING"}, "`missing`", "`is` only tests for a missing value; compare with ="),
+    ({"RPAR"}, "`)`", "join conditions with `and` or `or`, and separate items with commas"),
+    ({"RBRACE"}, "`,` or `}`", None),
+    ({"ARROW", "COLON"}, "`->` or `:`", "is a comparison such as >, or an `and` or `or`, missing?"),
+    ({"ARROW"}, "`->`", None),
+    ({"_EOL"}, "the end of the line", None),
+    ({"COLON"}, "`:`", None),
+    ({"FOR"}, "`for` and a label", None),
+    ({"AND"}, "`and`", "write `between A and B`"),
+    ({"EQUALS"}, "`=`", None),
+    ({"LPAR"}, "`(`", None),
+    ({"IN"}, "`in`", "`not` goes before the whole condition"),
+    ({"TO"}, "`to`", None),
+    ({"UNKNOWN"}, "`unknown`", None),
+)
+
+
+def span_of(source: Source, token: Token) -> Span:
+    place: Any = token  # Lark types positions as optional, but lexed tokens have them
+    return Span(source, place.line, place.column, place.end_line, place.end_column)
+
+
+def stray_character(source: Source, line: int, column: int) -> DtdslError:
+    character = (source.lines[line - 1] + "\r")[column - 1]
+    hints = (hint for characters, hint in _CHARACTER_HINTS.items() if character in characters)
+    hint = next(hints, "a name with such characters goes in backticks, and text in double quotes")
+    visible = character.isprintable()
+    shown = character if visible else unicodedata.name(character, f"U+{ord(character):04X}")
+    span = Span(source, line, column, line, column + 1)
+    return DtdslError("syntax", f"unexpected character {shown}", span, hint)
+
+
+def unexpected_token(
+    source: Source, token: Token, expected: Collection[str], statement: Sequence[Token]
+) -> DtdslError:
+    """`statement` holds the tokens of the current line so far; it is empty at the file's end."""
+    if not statement:
+        line = len(source.text.rstrip().split("\n"))
+        column = len(source.lines[line - 1].rstrip()) + 1
+        end = Span(source, line, column, line, column + 1)
+        if "_INDENT" in expected:
+            return DtdslError("syntax", "the file ends before this block", end, "indent it below")
+        hint = 'add one, such as: if age >= 18 -> "adult"'
+        return DtdslError("syntax", "the file has no decision", end, hint)
+
+    span = span_of(source, token)
+    if token.type == "_INDENT":
+        hint = "a block is indented only under a line that ends with `:`"
+        return DtdslError("indentation", "unexpected indentation", span, hint)
+    if len(statement) == 1 and token.type != "_EOL" and "_INDENT" not in expected:
+        return DtdslError("syntax", f"a line cannot start with `{token}` here", span, _order(token))
+
+    wanted, advice = next(
+        ((what, hint) for tokens, what, hint in _EXPECTED if tokens <= set(expected)),
+        ("something else", None),
+    )
+    if token.type == "_EOL":
+        span = Span(source, span.end_line, span.end_column, span.end_line, span.end_column + 1)
+        found, advice = "the end of the line", None if "AND" in expected else advice
+        advice = advice or "a line only continues inside brackets"
+    else:
+        found = f"`{token or statement[-1]}`"
+        advice = _common_slip(statement, expected) or advice
+    return DtdslError("syntax", f"expected {wanted}, found {found}", span, advice)
+
+
+def _order(word: str) -> str:
+    if word == "if":
+        return "a block holds one decision: continue it with `elif`"
+    if word in ("elif", "else"):
+        return "it needs an `if` above it at the same indentation, and no `else` in between"
+    if word in _DECLARATIONS:
+        return "declarations go before the decision"
+    if word == "example":
+        return "examples go after the decision, not indented"
+    if word in ("and", "or"):
+        return "a line only continues inside brackets: put the condition in ( )"
+    if word == "->":
+        return "a block holds one decision or one leaf: did you mean `else ->`?"
+    return did_you_mean(word, _STATEMENTS, "`{}`".format) or "a leaf is written `-> LABEL`"
+
+
+def _common_slip(statement: Sequence[Token], expected: Collection[str]) -> str | None:
+    token = statement[-1]
+    before = statement[-2] if len(statement) > 1 else Token("", "")
+    if token == "if" and before == "else":
+        return "write `elif`"
+    if token.type == "NAME" and token.lower() in RESERVED:
+        return f"write `{token.lower()}` in lower case"
+    if token in RESERVED and "QUOTED_NAME" in expected and "LPAR" not in expected:
+        return f"as a name, this reserved word goes in backticks: `{token}`"
+    if token.isidentifier() and "STRING" in expected and "NAME" not in expected:
+        return f"text goes in double quotes: {show_value(str(token))}"
+    if token == "then" or (before, token) == ("=", ">"):
+        return "write `->`"
+    if (before, token) == ("<", ">"):
+        return "write !="
+    if before == ":" and "_EOL" in expected:
+        return "write `->` in place of the `:`, or start an indented block on the next line"
+    if token.type == "NAME" and before.type == "NAME":
+        return "a name with spaces goes in backticks"
+    if token.type in ("LESS", "COMPARATOR") and "ARROW" in expected:
+        return "comparisons do not chain: use `and`, or `between A and B`"
+    if token == "," and before.type == "NUMBER" and "ARROW" in expected:
+        return "write numbers with a decimal point and no separators"
+    return None

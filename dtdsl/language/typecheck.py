@@ -1,0 +1,206 @@
+"""Checks that a model makes sense, and works out what it leaves unsaid."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dtdsl import limits
+from dtdsl.diagnostics import DtdslError, did_you_mean
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from dtdsl.language.inference import Inference, describe, require_level
+from dtdsl.language.values import (
+    BOOLEAN,
+    NUMBER,
+    admits,
+    base_type,
+    levels_of,
+    show_name,
+    show_type,
+    show_value,
+    type_of_value,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """A model that passed the type check, with what the check found."""
+
+    model: n.Model
+    inputs: Mapping[str, n.Input]  # the undeclared ones too, spanning their first use
+    types: Mapping[str, n.Type]  # of inputs and lets
+    classes: tuple[n.Value, ...]
+    compared_texts: Mapping[str, tuple[str, ...]]  # the literals that each `text` input meets
+
+    @cached_property
+    def leaves(self) -> list[n.Leaf]:
+        return walk.leaves(self.model.body)
+
+    @cached_property
+    def used_inputs(self) -> Mapping[str, n.Input]:
+        """The inputs that some expression names. A table needs columns for these alone."""
+        parts = (part for whole in walk.expressions(self.model) for part in walk.parts(whole))
+        used = {part.name for part in parts if isinstance(part, n.Name)}
+        return {name: declared for name, declared in self.inputs.items() if name in used}
+
+    def type_of(self, expression: n.Expression) -> n.Type:
+        if isinstance(expression, n.Name):
+            return self.types[expression.name]
+        if isinstance(expression, n.Literal):
+            return type_of_value(expression.value)
+        is_number = isinstance(expression, n.Negate | n.Arithmetic | n.Power | n.Call | n.Points)
+        return NUMBER if is_number else BOOLEAN
+
+    def order_of(self, comparison: n.Compare) -> tuple[n.Value, ...] | None:
+        """The levels, if the comparison goes by their position."""
+        if comparison.comparator not in ("=", "!="):
+            for side in (comparison.left, comparison.right):
+                if isinstance(found := self.type_of(side), n.LevelsType):
+                    return found.levels
+        return None
+
+    def refuse_holes(self) -> None:
+        for leaf in self.leaves:
+            if leaf.label is n.LEARN:
+                hint = "complete it first: dtdsl learn DATA --from FILE"
+                raise DtdslError(
+                    "hole", "a tree with a `learn` leaf cannot decide", leaf.span, hint
+                )
+
+
+def typecheck(model: n.Model) -> Checked:
+    _refuse_repeats((*model.inputs, *model.lets))
+    for declared in model.inputs:
+        _check_input(declared)
+
+    inference = Inference(model)
+    for let in model.lets:
+        inference.define(let)
+    if model.score:
+        inference.require(model.score.expression, NUMBER)
+    leaves = []
+    for block, depth in walk.blocks(model.body):
+        if isinstance(block, n.Leaf):
+            leaves.append(block)
+            continue
+        if depth >= limits.DECISION_DEPTH:
+            message = f"decisions nest deeper than the limit of {limits.DECISION_DEPTH:,}"
+            raise DtdslError("limit", message, block.span)
+        for branch in block.branches:
+            if branch.condition is not None:
+                inference.require(branch.condition, BOOLEAN)
+    types = inference.finish()
+
+    inputs = {declared.name: declared for declared in model.inputs}
+    for use in (undeclared.first_use for undeclared in inference.undeclared):
+        inputs[use.name] = n.Input(use.name, types[use.name], span=use.span)
+    for leaf in leaves:
+        _check_counts(leaf, model.policy)
+    if not math.isfinite(sum(leaf.weight for leaf in leaves)):
+        raise DtdslError("bad-counts", "the counts are too large to add up", model.body.span)
+    classes = _classes(model, leaves)
+    for example in model.examples:
+        _check_example(example, inputs)
+    texts = {name: tuple(found) for name, found in inference.compared_texts.items()}
+    return Checked(model, inputs, types, classes, texts)
+
+
+def _refuse_repeats(named: Iterable[n.Input | n.Let | n.Name]) -> None:
+    seen: dict[str, n.Node] = {}
+    for node in named:
+        if node.name in seen:
+            first = seen[node.name].span
+            hint = f"it is also on line {first.line}" if first else None
+            raise DtdslError("duplicate", f"`{node.name}` is given twice", node.span, hint)
+        seen[node.name] = node
+
+
+def _check_input(declared: n.Input) -> None:
+    _check_type(declared)
+    default = declared.default
+    if default is not None and not admits(declared.type, default.value):
+        if isinstance(declared.type, n.LevelsType):
+            what = f"level of `{declared.name}`"
+            require_level(default.value, declared.type.levels, what, default)
+        message = f"the default {show_value(default.value)} is not: {show_type(declared.type)}"
+        raise DtdslError("bad-default", message, default.span)
+
+
+def _check_type(declared: n.Input | n.Output) -> None:
+    problem = None
+    match declared.type:
+        case n.NumberType(_, (low, high)) if low > high:
+            problem = "its range ends before it starts"
+        case n.NumberType(True, (low, high)) if math.ceil(low) > high:
+            problem = "its range holds no whole number"
+        case n.LevelsType(levels) if len({type_of_value(level) for level in levels}) != 1:
+            problem = "its levels must be all text or all numbers"
+        case n.LevelsType(levels) if len(set(levels)) < len(levels):
+            repeated = next(level for level, times in Counter(levels).items() if times > 1)
+            problem = f"it lists {show_value(repeated)} twice"
+    if isinstance(declared, n.Output) and levels_of(declared.type) is None:
+        problem = "an output is `boolean` or a list of classes"
+    if problem:
+        message = f"`{declared.name}` cannot have this type: {problem}"
+        raise DtdslError("bad-type", message, declared.span)
+
+
+def _check_counts(leaf: n.Leaf, policy: n.Policy) -> None:
+    if leaf.counts is None:
+        if policy == "weigh" and not isinstance(leaf.label, n.NoLabel):
+            message = "under `on unknown: weigh` every labelled leaf needs counts"
+            hint = f"add them, as in {{{show_value(leaf.label)}: 10}}, or {{}} for none"
+            raise DtdslError("missing-counts", message, leaf.span, hint)
+    elif len(dict(leaf.counts)) < len(leaf.counts):
+        raise DtdslError("bad-counts", "these counts name a class twice", leaf.span)
+
+
+def _classes(model: n.Model, leaves: list[n.Leaf]) -> tuple[n.Value, ...]:
+    # Keyed by type too, because Python takes True for 1.
+    written: dict[tuple[n.Type, n.Value], n.Node] = {}
+    for leaf in leaves:
+        for label in (leaf.label, *(label for label, _ in leaf.counts or ())):
+            if not isinstance(label, n.NoLabel):
+                written.setdefault((type_of_value(label), label), leaf)
+
+    if model.output:
+        _check_type(model.output)
+        classes, what = levels_of(model.output.type) or (), f"class of `{model.output.name}`"
+    else:
+        kinds = [kind for kind, _ in written]
+        for (kind, label), at in written.items():
+            if kind != kinds[0]:
+                message = f"{show_value(label)} is {describe(kind)}, unlike the first label"
+                raise DtdslError("mixed-labels", message, at.span, "a file's labels share one type")
+        labels: list[Any] = [label for _, label in written]
+        classes, what = tuple(sorted(labels)), "label of any leaf"
+    if len(classes) > limits.CLASSES:
+        message = f"{len(classes):,} classes are more than the limit of {limits.CLASSES:,}"
+        raise DtdslError("limit", message, (model.output or model.body).span)
+
+    mentions = [example.expected for example in model.examples if example.expected]
+    if model.score:
+        mentions.append(model.score.label)
+    if model.output or not any(leaf.label is n.LEARN for leaf in leaves):
+        for mention in mentions:
+            require_level(mention.value, classes, what, mention)
+    for (_, label), at in written.items():
+        require_level(label, classes, what, at)
+    return classes
+
+
+def _check_example(example: n.Example, inputs: Mapping[str, n.Input]) -> None:
+    _refuse_repeats(name for name, _ in example.settings)
+    for name, literal in example.settings:
+        if name.name not in inputs:
+            hint = did_you_mean(name.name, inputs, show_name)
+            raise DtdslError("unknown-input", f"`{name.name}` is not an input", name.span, hint)
+        declared = inputs[name.name].type
+        if type_of_value(literal.value) != base_type(declared):
+            message = f"`{name.name}` is {describe(declared)}, unlike {show_value(literal.value)}"
+            raise DtdslError("type-mismatch", message, literal.span)

@@ -1,0 +1,120 @@
+"""Values and their types, and how both are spelled in rule text."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import math
+from typing import assert_never
+
+from dtdsl.diagnostics import UNPRINTABLE
+from dtdsl.language.nodes import (
+    BooleanType,
+    DateType,
+    LevelsType,
+    NoLabel,
+    NumberType,
+    TextType,
+    Type,
+    Value,
+)
+
+RESERVED = frozenset(
+    ("if", "elif", "else", "and", "or", "not", "in", "is", "between", "true", "false")
+)
+NUMBER, BOOLEAN, DATE, TEXT = NumberType(), BooleanType(), DateType(), TextType()
+_EPOCH = datetime.date(1970, 1, 1).toordinal()
+
+
+def number(value: float) -> int | float:
+    """The form in which the syntax tree holds a number."""
+    value = float(value)
+    return int(value) if value.is_integer() and abs(value) < 1e15 else value
+
+
+def day_number(date: datetime.date) -> int:
+    """Days since 1970-01-01, which is how tables hold dates."""
+    return date.toordinal() - _EPOCH
+
+
+def date_of(day: float) -> datetime.date:
+    return datetime.date.fromordinal(int(day) + _EPOCH)
+
+
+def type_of_value(value: Value) -> Type:
+    if isinstance(value, str):
+        return TEXT
+    if isinstance(value, bool):
+        return BOOLEAN
+    return DATE if isinstance(value, datetime.date) else NUMBER
+
+
+def base_type(declared: Type) -> Type:
+    """The type without its levels or bounds."""
+    if isinstance(declared, LevelsType):
+        return type_of_value(declared.levels[0]) if declared.levels else TEXT
+    return NUMBER if isinstance(declared, NumberType) else declared
+
+
+def levels_of(declared: Type) -> tuple[Value, ...] | None:
+    """Every value of a type that lists them, in order."""
+    if isinstance(declared, LevelsType):
+        return declared.levels
+    return (False, True) if isinstance(declared, BooleanType) else None
+
+
+def admits(declared: Type, value: Value) -> bool:
+    """Whether a value lies inside a declaration. One that does not counts as missing."""
+    if type_of_value(value) != base_type(declared):
+        return False
+    if isinstance(declared, LevelsType):
+        return value in declared.levels
+    if isinstance(declared, NumberType) and isinstance(value, int | float):
+        low, high = declared.bounds or (-math.inf, math.inf)
+        whole_if_needed = not declared.integer or float(value).is_integer()
+        return math.isfinite(value) and low <= value <= high and whole_if_needed
+    return True
+
+
+def show_name(name: str) -> str:
+    if name.isidentifier() and name not in RESERVED:
+        return name
+    return "`" + name.replace("`", "``") + "`"
+
+
+def show_value(value: Value | NoLabel) -> str:
+    """The value as a literal of the language."""
+    if isinstance(value, str):
+        quoted = json.dumps(value, ensure_ascii=False)
+        return UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", quoted)
+    if isinstance(value, datetime.date):
+        return f'date("{value.isoformat()}")'
+    return value.value if isinstance(value, NoLabel) else cell_text(value)
+
+
+def cell_text(value: Value) -> str:
+    """The value as a table would hold it, without quotes."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float):
+        digits, _, exponent = repr(number(value)).partition("e")
+        return f"{digits}e{int(exponent)}" if exponent else digits
+    return str(value)
+
+
+def show_type(declared: Type) -> str:
+    match declared:
+        case NumberType(integer, bounds):
+            word = "integer" if integer else "number"
+            if bounds is None:
+                return word
+            return f"{word} from {show_value(bounds[0])} to {show_value(bounds[1])}"
+        case LevelsType(levels, ordered):
+            return (" < " if ordered else ", ").join(map(show_value, levels))
+        case BooleanType():
+            return "boolean"
+        case DateType():
+            return "date"
+        case TextType():
+            return "text"
+    assert_never(declared)

@@ -1,0 +1,133 @@
+"""Walking and rebuilding trees without recursion, since their depth is the user's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar, assert_never
+
+from dtdsl.language import nodes as n
+
+Result = TypeVar("Result")
+Recursive: TypeAlias = Generator[Any, Any, Result]
+
+
+def unwind(call: Recursive[Result]) -> Result:
+    """Run a recursive function on the heap. It writes each inner call as `yield call(...)`."""
+    stack = [call]
+    result: Any = None
+    while stack:
+        try:
+            stack.append(stack[-1].send(result))
+            result = None
+        except StopIteration as returned:
+            stack.pop()
+            result = returned.value
+    final: Result = result
+    return final
+
+
+def blocks(body: n.Block) -> Iterator[tuple[n.Block, int]]:
+    """Every decision and leaf in source order, with the number of decisions around it."""
+    pending = [(body, 0)]
+    while pending:
+        block, depth = pending.pop()
+        yield block, depth
+        if isinstance(block, n.Decision):
+            pending.extend([(branch.body, depth + 1) for branch in reversed(block.branches)])
+
+
+def leaves(body: n.Block) -> list[n.Leaf]:
+    """The written leaves in source order. A leaf's number is its place in this list."""
+    return [block for block, _ in blocks(body) if isinstance(block, n.Leaf)]
+
+
+def decisions(body: n.Block) -> list[n.Decision]:
+    return [block for block, _ in blocks(body) if isinstance(block, n.Decision)]
+
+
+def depth(body: n.Block) -> int:
+    return max(level for _, level in blocks(body))
+
+
+def weights_beneath(body: n.Block) -> dict[int, float]:
+    """The total of the counts under each block, by the block's `id`."""
+    totals: dict[int, float] = {}
+    for block, _ in reversed(list(blocks(body))):
+        if isinstance(block, n.Leaf):
+            totals[id(block)] = block.weight
+        else:
+            totals[id(block)] = sum(totals[id(branch.body)] for branch in block.branches)
+    return totals
+
+
+def replace_leaves(body: n.Block, change: Callable[[n.Leaf], n.Block]) -> n.Block:
+    """The body with `change` applied to each leaf, in source order."""
+
+    def rebuilt(block: n.Block) -> Recursive[n.Block]:
+        if isinstance(block, n.Leaf):
+            return change(block)
+        branches = []
+        for branch in block.branches:
+            branches.append(replace(branch, body=(yield rebuilt(branch.body))))
+        return replace(block, branches=tuple(branches))
+
+    return unwind(rebuilt(body))
+
+
+def expressions(model: n.Model) -> Iterator[n.Expression]:
+    """The outermost expressions: each `let`, the score and each condition."""
+    yield from (let.expression for let in model.lets)
+    if model.score:
+        yield model.score.expression
+    for decision in decisions(model.body):
+        yield from (branch.condition for branch in decision.branches if branch.condition)
+
+
+def operands(expression: n.Expression) -> tuple[n.Expression, ...]:
+    match expression:
+        case n.Name() | n.Literal():
+            return ()
+        case n.Compare():
+            return expression.left, expression.right
+        case n.Negate() | n.Not() | n.IsMissing():
+            return (expression.operand,)
+        case n.Arithmetic() | n.And() | n.Or():
+            return expression.operands
+        case n.Power():
+            return expression.base, expression.exponent
+        case n.Call():
+            return expression.arguments
+        case n.Points():
+            return tuple(condition for condition, _ in expression.items)
+        case n.In():
+            return expression.operand, *expression.options
+        case n.Between():
+            return expression.operand, expression.low, expression.high
+    assert_never(expression)
+
+
+def parts(expression: n.Expression) -> Iterator[n.Expression]:
+    """The expression and everything inside it, from left to right."""
+    pending = [expression]
+    while pending:
+        part = pending.pop()
+        yield part
+        pending.extend(reversed(operands(part)))
+
+
+def as_comparisons(condition: n.In | n.Between) -> n.Expression:
+    """What `in` and `between` stand for."""
+    operand = condition.operand
+    if isinstance(condition, n.Between):
+        low, high = condition.low, condition.high
+        return n.And((n.Compare(operand, ">=", low), n.Compare(operand, "<=", high)))
+    any_equal = n.Or(tuple(n.Compare(operand, "=", option) for option in condition.options))
+    return n.Not(any_equal) if condition.negated else any_equal
+
+
+def scored_items(tally: n.Points | n.Call) -> tuple[tuple[n.Expression, float], ...]:
+    """The conditions of a `points` or a `count`, each with what it is worth."""
+    if isinstance(tally, n.Points):
+        return tally.items
+    return tuple((condition, 1.0) for condition in tally.arguments)

@@ -1,0 +1,1 @@
+"""Learners: from a typed table to a model."""

@@ -1,0 +1,165 @@
+"""Every learner option, which algorithms use it, and their defaults."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any, Literal, get_args
+
+from dtdsl.diagnostics import DtdslError, did_you_mean
+from dtdsl.options import option
+
+Algorithm = Literal["id3", "c45", "cart", "compact", "linear", "majority"]
+Criterion = Literal["gini", "entropy", "gain-ratio"]
+Pruning = Literal["none", "pessimistic", "cost-complexity", "reduced-error"]
+Missing = Literal["mode", "class-mode", "fractional", "drop-attribute", "drop-rows", "route"]
+
+
+@dataclass(frozen=True)
+class LearnOptions:
+    """None stands for the algorithm's own default."""
+
+    algorithm: Algorithm = option("cart", "The learner.")
+    criterion: Criterion | None = option(None, "How splits are scored.")
+    max_depth: int | None = option(None, "At most this many splits on a path.")
+    min_samples_leaf: int | None = option(None, "At least this many rows in a branch.")
+    max_leaves: int | None = option(None, "At most this many leaves.")
+    min_gain: float | None = option(None, "Make no split that gains less than this.")
+    prune: Pruning | None = option(None, "How the grown tree is cut back.")
+    confidence: float | None = option(None, "For pessimistic pruning: lower prunes more.")
+    alpha: float | None = option(
+        None, "For cost-complexity pruning: a leaf's price. By default, cross-validated."
+    )
+    missing: Missing | None = option(None, "What to do about missing values.")
+    bins: str | Sequence[str] | Mapping[str, str | Sequence[float]] | None = option(
+        None,
+        "Bin numbers: width:N, frequency:N or mdl. For one column: COLUMN=mdl or COLUMN=18,65.",
+        flag_type=list[str],
+        metavar="HOW",
+    )
+    weights: str | None = option(None, "The column that holds row weights.", metavar="COLUMN")
+    class_weights: str | Sequence[str] | Mapping[Any, float] | None = option(
+        None, "balanced, or LABEL=WEIGHT for each class.", flag_type=list[str], metavar="HOW"
+    )
+    costs: str | Sequence[str] | Mapping[Any, Mapping[Any, float]] | None = option(
+        None,
+        "What a mistake costs, as ACTUAL:PREDICTED=COST. Other mistakes cost 1.",
+        flag_type=list[str],
+        metavar="COST",
+    )
+    intercept: bool | None = option(None, "For linear: whether to fit a constant term.")
+    effort: int | None = option(None, "For compact: how widely to search, from 1.")
+    shrinkage: float | None = option(
+        None, "Smooth leaf probabilities towards their ancestors', by this many rows' worth."
+    )
+    seed: int | None = option(None, "Varies the inner folds.")
+
+    def resolved(self) -> LearnOptions:
+        """The options with the algorithm's defaults filled in. Refuses what cannot work."""
+        _require_choice("algorithm", self.algorithm, Algorithm)
+        given = {f.name: getattr(self, f.name) for f in fields(self)[1:]}
+        given = {name: value for name, value in given.items() if value is not None}
+        defaults = dict(_DEFAULTS[self.algorithm])
+        for name, value in given.items():
+            _check_value(name, value)
+        if "prune" in defaults:
+            defaults["prune"] = _pruning(given, defaults["prune"])
+            defaults |= _PRUNING_DEFAULTS[defaults["prune"]]
+        for name in sorted(given.keys() - defaults.keys()):
+            raise _unused(name, self.algorithm, defaults.get("prune"))
+        chosen = replace(self, **(defaults | given))
+        if self.algorithm in _ONLY_MISSING and chosen.missing not in _ONLY_MISSING[self.algorithm]:
+            message = f"{self.algorithm} cannot use missing: {chosen.missing}"
+            hint = f"it has no branch to send such a row down; use {_or(_ONLY_MISSING['linear'])}"
+            if self.algorithm == "compact":
+                hint = "its search sends each row down one branch; use route, mode or drop-rows"
+            raise DtdslError("bad-option", message, hint=hint)
+        return chosen
+
+
+_WEIGHTS: dict[str, Any] = {"weights": None, "class_weights": None, "costs": None}
+_TREE = _WEIGHTS | {"max_depth": None, "max_leaves": None, "bins": None, "shrinkage": None}
+_GREEDY = _TREE | {"min_gain": None, "min_samples_leaf": 1, "missing": "route", "prune": "none"}
+_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
+    "id3": _GREEDY | {"criterion": "entropy"},
+    "c45": _GREEDY
+    | {
+        "criterion": "gain-ratio",
+        "min_samples_leaf": 2,
+        "missing": "fractional",
+        "prune": "pessimistic",
+    },
+    "cart": _GREEDY | {"criterion": "gini", "prune": "cost-complexity"},
+    "compact": _TREE | {"min_samples_leaf": 1, "missing": "route", "effort": 1, "seed": 0},
+    "linear": _WEIGHTS | {"intercept": True, "missing": "mode"},
+    "majority": _WEIGHTS,
+}
+_PRUNING_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
+    "none": {},
+    "pessimistic": {"confidence": 0.25},
+    "cost-complexity": {"alpha": None, "seed": 0},
+    "reduced-error": {"seed": 0},
+}
+_ONLY_MISSING = {
+    "linear": ("mode", "class-mode", "drop-attribute", "drop-rows"),
+    "compact": ("route", "mode", "class-mode", "drop-attribute", "drop-rows"),
+}
+_CHOICES = {"criterion": Criterion, "prune": Pruning, "missing": Missing}
+_LEAST_WHOLE = {"max_depth": 0, "min_samples_leaf": 1, "max_leaves": 1, "effort": 1, "seed": 0}
+
+
+def _pruning(given: Mapping[str, Any], default: str) -> Any:
+    """An option that belongs to one kind of pruning asks for it."""
+    if "prune" in given:
+        return given["prune"]
+    if "alpha" in given:
+        return "cost-complexity"
+    if "confidence" in given:
+        return "pessimistic"
+    return default
+
+
+def _check_value(name: str, value: Any) -> None:
+    wanted = None
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if name in _CHOICES:
+        _require_choice(name, value, _CHOICES[name])
+    elif name in _LEAST_WHOLE:
+        if not (is_number and isinstance(value, Integral) and _LEAST_WHOLE[name] <= int(value)):
+            wanted = f"a whole number from {_LEAST_WHOLE[name]}"
+        elif int(value) >= 2**32:
+            wanted = f"below {2**32:,}"
+    elif name in ("min_gain", "alpha", "shrinkage") and not (is_number and value >= 0):
+        wanted = "a number from 0"
+    elif name == "confidence" and not (is_number and 0 < value <= 0.5):
+        wanted = "above 0 and at most 0.5, beyond which the estimate is no longer pessimistic"
+    elif name == "intercept" and not isinstance(value, bool):
+        wanted = "true or false"
+    elif name == "weights" and not isinstance(value, str):
+        wanted = "the name of a column"
+    if wanted:
+        raise DtdslError("bad-option", f"{name} must be {wanted}; it is {value!r}")
+
+
+def _require_choice(name: str, value: object, choices: Any) -> None:
+    if not isinstance(value, str) or value not in get_args(choices):
+        hint = did_you_mean(str(value), get_args(choices)) or f"use {_or(get_args(choices))}"
+        raise DtdslError("bad-option", f"there is no {name} `{value}`", hint=hint)
+
+
+def _unused(name: str, algorithm: str, pruning: str | None) -> DtdslError:
+    prunings = [kind for kind, used in _PRUNING_DEFAULTS.items() if name in used]
+    if pruning and prunings:
+        message = f"{name} has no effect with prune: {pruning}"
+        return DtdslError("bad-option", message, hint=f"it belongs to prune: {_or(prunings)}")
+    users = [
+        kind for kind, used in _DEFAULTS.items() if name in used or (prunings and "prune" in used)
+    ]
+    message = f"{algorithm} does not use {name}"
+    return DtdslError("bad-option", message, hint=f"it is an option of {_or(users)}")
+
+
+def _or(words: Sequence[str]) -> str:
+    return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -1,0 +1,59 @@
+"""The one place that starts threads, so that `--jobs` bounds them all."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+
+from dtdsl.diagnostics import DtdslError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+
+
+def allowed() -> int:
+    """How many threads the current work may use."""
+    if jobs := _jobs.get():
+        return jobs
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def limited_to(jobs: int | None) -> Iterator[None]:
+    """Bound the threads of the enclosed work. None keeps the bound that is in force."""
+    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+        raise DtdslError("bad-option", f"jobs must be a whole number from 1, not {jobs!r}")
+    token = _jobs.set(jobs or _jobs.get())
+    try:
+        yield
+    finally:
+        _jobs.reset(token)
+
+
+def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on the allowed threads, in order. Work started inside a task stays on its thread."""
+    tasks = list(items)
+    workers = min(allowed(), len(tasks))
+    if workers <= 1:
+        yield from map(work, tasks)
+        return
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    def alone(item: Item) -> Result:
+        with limited_to(1):
+            return work(item)
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for future in [pool.submit(copy_context().run, alone, item) for item in tasks]:
+            yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dtdsl.engine.compiled import Compiled
+from dtdsl.engine.interpreter import Interpreter
+from dtdsl.language.typecheck import typecheck
+from tests.strategies import bound_table, models, rows
+
+
+@given(st.data())
+def test_the_compiled_evaluator_equals_the_interpreter(data):
+    model = data.draw(models())
+    some_rows = data.draw(st.lists(rows(model), min_size=8, max_size=20))
+    checked, table = typecheck(model), bound_table(model, some_rows)
+    compiled = Compiled(checked)
+    predictions, visits = compiled.predict(table), compiled.visits(table)
+    numbers = {id(leaf): number for number, leaf in enumerate(checked.leaves)}
+
+    for index, row in enumerate(some_rows):
+        outcome = Interpreter(checked).run(row)
+        assert predictions.labels()[index] == outcome.label
+        expected = outcome.probabilities or [np.nan] * len(checked.classes)
+        np.testing.assert_allclose(predictions.probabilities[index], expected, atol=1e-12)
+        if model.score:
+            expected_score = np.nan if outcome.score is None else outcome.score
+            np.testing.assert_equal(predictions.score[index] + 0.0, expected_score + 0.0)
+        own = visits.rows == index
+        reached = sorted((numbers.get(id(x), len(numbers)), share) for x, share in outcome.reached)
+        found = sorted(zip(visits.leaves[own], visits.shares[own], strict=True))
+        assert np.ravel(found) == pytest.approx(np.ravel(reached))

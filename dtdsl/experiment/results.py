@@ -1,0 +1,248 @@
+"""What an experiment found. `to_json` is the content of results.json."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from dtdsl.diagnostics import Diagnostic
+from dtdsl.language.nodes import Value
+from dtdsl.language.parser import parse_text
+from dtdsl.language.typecheck import Checked, typecheck
+
+if TYPE_CHECKING:
+    from dtdsl.data.table import Floats
+    from dtdsl.evaluation.resampling import Folds
+    from dtdsl.experiment.outcomes import HeldOut
+
+FORMAT = 1
+Interval = tuple[float, float]
+Kind = Literal["written", "learned", "hybrid", "rival"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One metric of one model. `value` is None where it is undefined, and `reason` says why."""
+
+    value: float | None
+    interval: Interval | None = None
+    reason: str | None = None
+    mean: float | None = None  # over the folds in which it is defined
+    sd: float | None = None
+    folds: tuple[float | None, ...] = ()
+    training: float | None = None  # on the rows that each fold trained on
+
+    def to_json(self) -> dict[str, Any]:
+        always = ("value", "mean", "sd")
+        return {k: v for k, v in vars(self).items() if v is not None or k in always}
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """A point of a learning curve."""
+
+    rows: float  # trained on, on average
+    training_error: float
+    test_error: float
+    test_sd: float | None  # over the folds
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A candidate that tuning chose."""
+
+    options: Mapping[str, Any]
+    folds: int  # how many folds chose it
+    final: bool  # whether it was chosen on all rows
+
+
+@dataclass(frozen=True, eq=False)
+class ModelResult:
+    name: str
+    kind: Kind
+    metrics: Mapping[str, Estimate]  # over the decided rows
+    confusion: Floats  # [actual, predicted], each tested row once: fractional under repeats
+    coverage: float  # the share of the tested rows that it decides
+    ranking_value: float | None  # what it is ranked by, with undecided rows counted as wrong
+    training_error: float  # both errors count undecided rows as wrong
+    test_error: float
+    effective_rows: float  # how many independent rows the intervals credit it with
+    mean_leaves: float | None
+    text: str | None  # the rules as written, or as fitted on all rows. A rival has none.
+    held_out: HeldOut = field(repr=False)
+    # `dtdsl.evaluate`'s result for the out-of-fold predictions of the first repeat: the curves.
+    evaluate_held_out: Callable[[], Any] = field(repr=False)
+    # The same for `tree` on all the rows: the table per rule.
+    evaluate_tree: Callable[[Checked], Any] = field(repr=False)
+    true_error: float | None = None  # of `tree`, where the true concept is known
+    tuning: tuple[Choice, ...] = ()
+    learning_curve: tuple[CurvePoint, ...] = ()
+
+    @cached_property
+    def tree(self) -> Checked | None:
+        """`text`, with its source lines."""
+        return None if self.text is None else typecheck(parse_text(self.text, f"{self.name}.dt"))
+
+    def to_json(self) -> dict[str, Any]:
+        optional = {
+            "true_error": self.true_error,
+            "tuning": [asdict(choice) for choice in self.tuning] or None,
+            "learning_curve": [asdict(point) for point in self.learning_curve] or None,
+        }
+        return {
+            "kind": self.kind,
+            "mean_leaves": self.mean_leaves,
+            "coverage": self.coverage,
+            "training_error": self.training_error,
+            "test_error": self.test_error,
+            "effective_rows": self.effective_rows,
+            "confusion": [[_count(cell) for cell in row] for row in self.confusion.tolist()],
+            "metrics": {name: found.to_json() for name, found in self.metrics.items()},
+        } | {key: value for key, value in optional.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Model a against model b. The difference is a minus b; undecided rows count as wrong."""
+
+    a: str
+    b: str
+    metric: str
+    test: str
+    difference: float
+    interval: Interval | None
+    p_value: float
+    p_adjusted: float  # by Holm's method, among the pairs
+    statistic: float | None = None
+    better: str | None = None  # the better model, if the adjusted p-value shows one
+    note: str | None = None
+    sentence: str = ""
+
+
+@dataclass(frozen=True)
+class Requirement:
+    model: str
+    metric: str
+    relation: Literal["at_least", "at_most"]
+    threshold: float
+    judged: Literal["value", "interval"]
+    value: float | None  # with undecided rows counted as wrong; for "interval", its worse end
+    met: bool
+    dataset: str
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetResult:
+    name: str
+    rows: int
+    target: str
+    classes: tuple[Value, ...]
+    class_counts: tuple[int, ...]
+    positive: Value | None
+    resampling: Mapping[str, Any]  # the spec's section, with its defaults
+    models: Mapping[str, ModelResult]  # in the spec's order
+    ranked_by: str
+    ranking: tuple[str, ...]  # the best first
+    comparisons: tuple[Comparison, ...]
+    verdict: str
+    folds: Folds = field(repr=False)
+
+    @property
+    def baseline(self) -> float:
+        """The accuracy of always naming the most common class."""
+        return max(self.class_counts) / sum(self.class_counts)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "rows": self.rows,
+            "target": self.target,
+            "classes": list(self.classes),
+            "positive": self.positive,
+            "baseline": self.baseline,
+            "resampling": dict(self.resampling),
+            "ranked_by": self.ranked_by,
+            "ranking": list(self.ranking),
+            "models": {name: model.to_json() for name, model in self.models.items()},
+            "comparisons": [asdict(comparison) for comparison in self.comparisons],
+        }
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Friedman's test over several data sets, with Nemenyi's for the pairs."""
+
+    metric: str
+    mean_ranks: Mapping[str, float]  # 1 is the best
+    statistic: float
+    p_value: float
+    critical_difference: float
+    nemenyi: Mapping[str, Mapping[str, float]]
+
+
+@dataclass(frozen=True)
+class StudyRow:
+    """How close one scheme's estimate of the error came to the true error, over many samples."""
+
+    model: str
+    scheme: str
+    samples: int
+    true_error: float  # the mean, of the model fitted on the whole sample
+    estimate: float  # the mean
+    bias: float
+    typical_miss: float  # the root of the mean squared difference
+    coverage: float  # the share of the samples whose interval held the true error
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    role: Literal["data", "rules", "folds"]
+    path: str  # as the spec names it
+    sha256: str
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    name: str
+    description: str | None
+    verdict: str  # the finding, in plain words
+    metrics: tuple[str, ...]  # those to show; the first ranks the models
+    level: float  # of every interval
+    datasets: tuple[DatasetResult, ...]
+    across: tuple[Comparison, ...]  # Wilcoxon's test of each pair, given several data sets
+    ranks: Ranks | None
+    study: tuple[StudyRow, ...]
+    requirements: tuple[Requirement, ...]
+    warnings: tuple[Diagnostic, ...]
+    files: tuple[Fingerprint, ...]
+    versions: Mapping[str, str]
+    spec_text: str  # the spec with every default resolved
+
+    @property
+    def passed(self) -> bool:
+        return all(requirement.met for requirement in self.requirements)
+
+    def to_json(self) -> dict[str, Any]:
+        content: dict[str, Any] = {"format": FORMAT, "name": self.name, "verdict": self.verdict}
+        content |= {"metrics": list(self.metrics), "level": self.level}
+        if len(self.datasets) == 1:
+            content |= self.datasets[0].to_json()
+        else:
+            content["datasets"] = {dataset.name: dataset.to_json() for dataset in self.datasets}
+            content["comparisons"] = [asdict(comparison) for comparison in self.across]
+            content["friedman"] = self.ranks and asdict(self.ranks)
+        if self.study:
+            content["study"] = [asdict(row) for row in self.study]
+        content["requirements"] = [asdict(requirement) for requirement in self.requirements]
+        content["passed"] = self.passed
+        content["warnings"] = [
+            {"code": found.code, "severity": found.severity, "message": found.message}
+            for found in self.warnings
+        ]
+        return content
+
+
+def _count(cell: float) -> float:
+    return int(round(cell)) if abs(cell - round(cell)) < 1e-9 else cell

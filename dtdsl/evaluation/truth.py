@@ -1,0 +1,205 @@
+"""Concepts: rule files that are the truth. Their instances, and a model's exact error on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtdsl.data.cells import find_label, folded
+from dtdsl.data.table import Column, Floats, Table
+from dtdsl.diagnostics import DtdslError, did_you_mean
+from dtdsl.engine.compiled import Compiled
+from dtdsl.engine.predictions import UNDECIDED
+from dtdsl.evaluation import limits
+from dtdsl.evaluation.confusion import Confusion
+from dtdsl.language import nodes as n
+from dtdsl.language.typecheck import Checked
+from dtdsl.language.values import admits, cell_text, levels_of, show_name, show_type
+
+_CELLS_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True)
+class TrueError:
+    """Over the combinations that the concept labels, each as likely as any other."""
+
+    combinations: int
+    wrong: int  # the undecided ones too
+    undecided: int
+    confusion: Confusion
+
+    @property
+    def error(self) -> float:
+        return self.wrong / self.combinations
+
+
+class Concept:
+    """A rule file whose inputs span the instance space, and whose decisions are the true labels."""
+
+    def __init__(self, checked: Checked) -> None:
+        checked.refuse_holes()
+        self.checked = checked
+        self.target = checked.model.output.name if checked.model.output else "class"
+        while not checked.model.output and self.target in checked.inputs:
+            self.target += "_"
+        self._compiled = Compiled(checked)
+
+    @cached_property
+    def size(self) -> int:
+        """The number of combinations of the inputs' values."""
+        size = math.prod(_count(declared) for declared in self.checked.inputs.values())
+        if size > limits.COMBINATIONS:
+            found = f"{size:,}" if size < 10**18 else f"about 10^{round(math.log10(size))}"
+            message = f"{found} combinations are more than the limit of {limits.COMBINATIONS:,}"
+            raise DtdslError("limit", message, hint="`dtdsl sample --rows N` draws some of them")
+        return size
+
+    def combinations(self) -> Iterator[Table]:
+        """Every combination, in batches, with the last input changing fastest."""
+        inputs = self.checked.inputs.values()
+        batch = max(1, _CELLS_AT_ONCE // (len(inputs) + 1))
+        for start in range(0, self.size, batch):
+            index = np.arange(start, min(start + batch, self.size))
+            columns, period = [], self.size
+            for declared in inputs:
+                period //= _count(declared)
+                columns.append(_column(declared, index // period % _count(declared)))
+            yield Table.of(columns, len(index))
+
+    def sample(self, rows: int | None = None, noise: float = 0.0, seed: int = 0) -> Table:
+        """Labelled rows: all combinations, or independent uniform draws.
+
+        A row that the concept leaves undecided has no label. Noise gives a row another class.
+        """
+        generator, inputs = np.random.default_rng(seed), self.checked.inputs
+        cells = (self.size if rows is None else rows) * (len(inputs) + 1)
+        if cells > limits.SAMPLE_CELLS:
+            message = f"{cells:,} cells are more than the limit of {limits.SAMPLE_CELLS:,}"
+            raise DtdslError("limit", message)
+        if rows is None:
+            parts = list(self.combinations())
+            columns = [
+                Column(name, first.type, np.concatenate([part[name].values for part in parts]))
+                for name, first in parts[0].columns.items()
+            ]
+        else:
+            columns = [_drawn(declared, rows, generator) for declared in inputs.values()]
+        table = Table.of(columns, self.size if rows is None else rows)
+        codes, classes = self._compiled.predict(table).codes, self.checked.classes
+        labels = codes.astype(np.float64)
+        if noise and len(classes) > 1:
+            shift = generator.integers(1, len(classes), table.rows)
+            labels = (labels + shift * (generator.random(table.rows) < noise)) % len(classes)
+        labels[codes == UNDECIDED] = np.nan
+        return Table.of([*columns, Column(self.target, self._label_type(), labels)], table.rows)
+
+    def true_error(self, model: Checked) -> TrueError:
+        """The exact error of a model whose inputs are among the concept's."""
+        compiled, classes = Compiled(model), list(self.checked.classes)
+        for label in model.classes:
+            if _matching(label, self.checked.classes) is None:
+                classes.append(label)
+        if model.classes and len(classes) == len(self.checked.classes) + len(model.classes):
+            find_label(model.classes[0], self.checked.classes, "the model's label")
+        positions = [classes.index(_or_else(x, self.checked.classes)) for x in model.classes]
+        recoded = np.array([*positions, UNDECIDED])
+        total = Confusion.of(classes, recoded[:0], recoded[:0])
+        for table in self.combinations():
+            actual = self._compiled.predict(table).codes
+            columns = (self._as_input(table, declared) for declared in model.used_inputs.values())
+            predicted = recoded[compiled.predict(Table.of(columns, table.rows)).codes]
+            labelled = actual != UNDECIDED
+            total += Confusion.of(classes, actual[labelled], predicted[labelled])
+        if not total.rows:
+            raise DtdslError("no-rows", "the concept leaves every combination undecided")
+        return TrueError(total.rows, total.rows - int(total.counts.trace()), total.undecided, total)
+
+    def _label_type(self) -> n.LevelsType | n.BooleanType:
+        output, classes = self.checked.model.output, self.checked.classes
+        if output:
+            return output.type
+        return (
+            n.BooleanType()
+            if list(map(repr, classes)) == ["False", "True"]
+            else n.LevelsType(classes)
+        )
+
+    def _as_input(self, table: Table, wanted: n.Input) -> Column:
+        """The concept's column as the model declares it: "1" may be 1, and levels may be fewer."""
+        if wanted.name not in table.columns:
+            message = f"the model uses `{wanted.name}`, which is not an input of the concept"
+            hint = did_you_mean(wanted.name, table.columns, show_name)
+            raise DtdslError("unknown-input", message, wanted.span, hint or "declare it there")
+        column, declared = table[wanted.name], wanted.type
+        if declared == column.type or (column.levels is None and declared == n.NumberType()):
+            return column
+        held, positions = np.unique(column.values, return_inverse=True)
+        values: list[n.Value] = [column.decode(x) for x in held.tolist()]  # type: ignore[misc]
+        if isinstance(declared, n.TextType):
+            texts = n.LevelsType(tuple(map(cell_text, values)))
+            return Column(wanted.name, texts, positions.astype(np.float64))
+        cells = [_read_as(declared, value) for value in values]
+        return Column.of(wanted.name, declared, cells).take(positions)
+
+
+def true_error(model: Checked, concept: Checked) -> TrueError:
+    return Concept(concept).true_error(model)
+
+
+def _matching(value: n.Value, levels: tuple[n.Value, ...]) -> n.Value | None:
+    text = cell_text(value)
+    fits = [level for level in levels if cell_text(level) == text]
+    fits = fits or [level for level in levels if folded(cell_text(level)) == folded(text)]
+    return fits[0] if len(fits) == 1 else None
+
+
+def _or_else(value: n.Value, levels: tuple[n.Value, ...]) -> n.Value:
+    found = _matching(value, levels)
+    return value if found is None else found
+
+
+def _read_as(declared: n.Type, value: n.Value) -> n.Value | None:
+    if (levels := levels_of(declared)) is not None:
+        return _matching(value, levels)
+    if isinstance(declared, n.NumberType) and isinstance(value, str):
+        try:
+            value = float(value)
+        except ValueError:
+            return None
+    return value if admits(declared, value) else None
+
+
+def _count(declared: n.Input) -> int:
+    match declared.type:
+        case n.NumberType(True, (low, high)):
+            return math.floor(high) - math.ceil(low) + 1
+    if (levels := levels_of(declared.type)) is None:
+        message = f"the values of `{declared.name}` cannot be listed: {show_type(declared.type)}"
+        hint = "declare its levels, or `integer from A to B`"
+        raise DtdslError("open-input", message, declared.span, hint)
+    return len(levels)
+
+
+def _column(declared: n.Input, positions: NDArray[np.int64]) -> Column:
+    values: Floats = positions.astype(np.float64)
+    assert not isinstance(declared.type, n.TextType)
+    if isinstance(declared.type, n.NumberType) and declared.type.bounds:
+        values += math.ceil(declared.type.bounds[0])
+    return Column(declared.name, declared.type, values)
+
+
+def _drawn(declared: n.Input, rows: int, generator: np.random.Generator) -> Column:
+    match declared.type:
+        case n.NumberType(integer, (low, high)) if not integer or high - low > 2**53:
+            share = generator.random(rows)
+            values = np.clip(low * (1 - share) + high * share, low, high)
+            return Column(declared.name, declared.type, np.round(values) if integer else values)
+        case n.NumberType(_, None):
+            message = f"`{declared.name}` has no range to draw from"
+            raise DtdslError("open-input", message, declared.span, "declare it `from A to B`")
+    return _column(declared, generator.integers(_count(declared), size=rows))

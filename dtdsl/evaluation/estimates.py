@@ -30,7 +30,7 @@ class Estimate:
     def __float__(self) -> float:
         return math.nan if self.value is None else self.value
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         parts = {
             "interval": list(self.interval or ()),
             "method": self.method,

@@ -1,0 +1,242 @@
+"""What is known about one model on one table. Each figure is worked out when first asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtdsl.data.cells import find_label
+from dtdsl.diagnostics import Diagnostic, DtdslError, did_you_mean
+from dtdsl.evaluation.cautions import cautions
+from dtdsl.evaluation.curves import CURVES, Points, curve
+from dtdsl.evaluation.estimates import Estimate, Estimator
+from dtdsl.evaluation.formulas import TABLE
+from dtdsl.evaluation.metrics import Evidence, averages_of, find_metric
+from dtdsl.evaluation.operating import OperatingPoint
+from dtdsl.evaluation.rules import RuleResult
+from dtdsl.evaluation.truth import TrueError
+from dtdsl.language.nodes import Value
+
+FORMAT = 1
+_MAIN = ("recall", "specificity", "precision", "negative_predictive_value", "f1")
+_RANKING = ("auc", "average_precision")
+
+
+class Estimates(Mapping[str, Estimate]):
+    """Lists the usual names, and answers to every name and synonym of a metric."""
+
+    def __init__(self, estimator: Estimator, names: Sequence[str], position: int | None = None):
+        self._estimator, self._position = estimator, position
+        self._names = dict.fromkeys(names)
+        self._found: dict[str, Estimate] = {}
+
+    def __getitem__(self, name: str) -> Estimate:
+        metric = find_metric(str(name))
+        if metric.name not in self._found:
+            self._found[metric.name] = self._estimator.estimate(metric, self._position)
+        return self._found[metric.name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return repr({name: found.value for name, found in self.items()})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Every figure is over the decided rows, and `coverage` says how many those are."""
+
+    estimator: Estimator
+    title: str = ""
+    rules: tuple[RuleResult, ...] = ()
+    by: str | None = None
+    groups: Mapping[Value | None, Evaluation] = field(default_factory=dict)  # None: no value
+    operating_points: tuple[OperatingPoint, ...] = ()
+    true_error: TrueError | None = None
+    asked: tuple[str, ...] = ()  # the metrics to show beside the usual ones
+    notices: tuple[Diagnostic, ...] = ()  # from reading the table
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.estimator.evidence
+
+    @property
+    def classes(self) -> tuple[Value, ...]:
+        return self.evidence.classes
+
+    @property
+    def positive(self) -> Value | None:
+        position = self.evidence.positive
+        return None if position is None else self.classes[position]
+
+    @property
+    def confusion(self) -> NDArray[Any]:
+        """[actual, predicted], in the order of `classes`."""
+        return self.evidence.confusion.counts
+
+    @property
+    def rows(self) -> int:
+        return round(float(self.evidence.confusion.rows))
+
+    @property
+    def undecided(self) -> int:
+        return round(float(self.evidence.confusion.undecided))
+
+    @property
+    def coverage(self) -> float:
+        return self.evidence.value("coverage")
+
+    @property
+    def level(self) -> float:
+        return self.estimator.level
+
+    @cached_property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        return (*self.notices, *cautions(self.estimator))
+
+    @cached_property
+    def is_graded(self) -> bool:
+        """Whether the model gave scores that say more than its predictions do."""
+        scores = self.evidence.scores
+        if scores is None or scores.probabilities is None:
+            return scores is not None
+        return scores.score is not None or not np.isin(scores.probabilities, (0, 1)).all()
+
+    @cached_property
+    def metrics(self) -> Mapping[str, Estimate]:
+        """A metric of one class is the positive class's or, without one, the macro average."""
+        averages = [f"{kind}_{name}" for name in self._main_of_class for kind in _averages(name)]
+        return Estimates(self.estimator, [*self._applicable, *averages, *self.asked])
+
+    @cached_property
+    def per_class(self) -> Mapping[Value, Mapping[str, Estimate]]:
+        names = [*self._applicable, *self.asked]
+        names = [x for x in names if find_metric(x).is_per_class and not find_metric(x).average]
+        return {x: Estimates(self.estimator, names, at) for at, x in enumerate(self.classes)}
+
+    @cached_property
+    def headline(self) -> tuple[str, ...]:
+        """The metrics of the short view."""
+        evidence, has_positive = self.evidence, self.evidence.positive is not None
+        names = ["coverage"] if self.undecided else []
+        names += ["accuracy", "baseline_accuracy", "balanced_accuracy"]
+        names += _MAIN if has_positive else ["macro_f1"]
+        names += ["precision_at_prevalence", "npv_at_prevalence"] if evidence.prevalence else []
+        names += ["positive_likelihood_ratio", "negative_likelihood_ratio"] if has_positive else []
+        names += ["mcc", "kappa"]
+        names += ["quadratic_kappa"] if evidence.ordered and len(self.classes) > 2 else []
+        names += ["expected_cost"] if evidence.costs is not None else []
+        if self.is_graded:
+            names += _RANKING if has_positive else ["auc"]
+            names += ["hand_till_auc"] if len(self.classes) > 2 and not has_positive else []
+            if evidence.scores and evidence.scores.probabilities is None:
+                names += ["brier", "log_loss"] if evidence.scores.score_is_probability else []
+            elif evidence.scores and not np.isin(evidence.scores.probabilities, (0, 1)).all():
+                names += ["brier", "log_loss"]
+        return tuple(dict.fromkeys([*names, *self.asked]))
+
+    def __getitem__(self, name: str) -> Estimate:
+        return self.metrics[name]
+
+    def curves(self, name: str, label: object = None) -> dict[Value, Points]:
+        """The points of a curve: the positive class's or, without one, each class's.
+
+        A class for which it is undefined is left out.
+        """
+        name = "precision-recall" if name in ("pr", "precision_recall") else name
+        if name not in CURVES:
+            hint = did_you_mean(str(name), CURVES) or f"the curves are {', '.join(CURVES)}"
+            raise DtdslError("bad-option", f"there is no curve `{name}`", hint=hint)
+        if (scores := self.evidence.scores) is None:
+            return {}
+        label = self.positive if label is None else find_label(label, self.classes)
+        wanted = self.classes if label is None else (label,)
+        found = {x: curve(scores, name, self.classes.index(x), self.level) for x in wanted}
+        return {x: points for x, points in found.items() if points is not None}
+
+    def to_json(self, everything: bool = False) -> dict[str, Any]:
+        """With `everything`, each metric of each class, and all their averages."""
+        names = list(self.metrics)
+        of_class = list(self.per_class[self.classes[0]])
+        if everything:
+            names += [f"{kind}_{name}" for name in of_class for kind in _averages(name)]
+        else:
+            of_class = [x for x in of_class if x in (*self._main_of_class, *self.headline)]
+        per_class: dict[Value, dict[str, Any]] = {label: {} for label in self.classes}
+        for name in of_class:
+            for label, found in self.per_class.items():
+                per_class[label][name] = found[name].to_json()
+        rows = self.evidence.counts.actual + self.evidence.confusion.undecided_by_class
+        content = {
+            "format": FORMAT,
+            **self._summary(names),
+            "classes": list(self.classes),
+            "positive": self.positive,
+            "level": self.level,
+            "per_class": [
+                {"class": label, "rows": round(count), "metrics": found}
+                for (label, found), count in zip(per_class.items(), rows.tolist(), strict=True)
+            ],
+            "rules": [rule.to_json() for rule in self.rules],
+        }
+        if self.by is not None:
+            content["by"] = self.by
+            content["groups"] = [
+                {"value": value, **group._summary(names if everything else self.headline)}
+                for value, group in self.groups.items()
+            ]
+        if self.operating_points:
+            content["operating_points"] = [point.to_json() for point in self.operating_points]
+        if truth := self.true_error:
+            content["sample_error"] = self.sample_error.to_json()
+            counts = {x: getattr(truth, x) for x in ("combinations", "wrong", "undecided")}
+            content["true_error"] = {"value": truth.error, **counts}
+        content["warnings"] = [
+            {"code": x.code, "severity": x.severity, "message": x.message} for x in self.warnings
+        ]
+        return content
+
+    @property
+    def sample_error(self) -> Estimate:
+        """The share of all rows that the model does not get right, undecided ones included."""
+        return self.estimator.proportion(self.rows - float(self.confusion.trace()), self.rows)
+
+    def _summary(self, names: Sequence[str]) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "undecided": self.undecided,
+            "coverage": self.coverage,
+            "confusion": self.confusion.tolist(),
+            "metrics": {name: self.metrics[name].to_json() for name in names},
+        }
+
+    @property
+    def _main_of_class(self) -> tuple[str, ...]:
+        return _MAIN if self.evidence.scores is None else (*_MAIN, *_RANKING)
+
+    @cached_property
+    def _applicable(self) -> list[str]:
+        evidence = self.evidence
+        return [
+            metric.name
+            for metric in TABLE
+            if not (metric.uses_scores and evidence.scores is None)
+            and not ("prevalence" in metric.needs and evidence.prevalence is None)
+        ]
+
+
+def _averages(name: str) -> Sequence[str]:
+    metric = find_metric(name)
+    return () if metric.method == "none" else averages_of(metric)

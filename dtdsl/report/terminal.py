@@ -1,0 +1,121 @@
+"""Plain text for a terminal or a file: figures, and tables that fit the width."""
+
+from __future__ import annotations
+
+import math
+import shutil
+import sys
+import textwrap
+from collections.abc import Collection, Iterable, Sequence
+
+from rich.cells import cell_len, chop_cells
+
+from dtdsl.diagnostics import printable
+
+UNDEFINED = "undefined"
+_GAP = "  "
+_NARROWEST = 12
+
+
+def width() -> int:
+    """The terminal's. Output to a file or a pipe is laid out for 80 columns."""
+    return max(40, shutil.get_terminal_size().columns) if sys.stdout.isatty() else 80
+
+
+def figure(value: float | None, digits: int = 3) -> str:
+    """Never shows 0 or 1 for a value that is only close to it."""
+    if value is None or math.isnan(value):
+        return UNDEFINED
+    if abs(value) >= 1e9 or 0 < abs(value) < 0.5 * 10**-digits:
+        return "0." + "0" * digits if abs(value) < 1e-300 else f"{value:.1e}"
+    if abs(value) >= 100:
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}"
+    while round(value, digits) == 1 and abs(value - 1) > 1e-9:
+        digits += 1
+    return f"{value + 0.0:.{digits}f}"
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}" if abs(value - round(value)) < 1e-9 else f"{value:,.1f}"
+
+
+def plural(number: float, noun: str) -> str:
+    return f"{count(number)} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.10g}%"
+
+
+def span(interval: Sequence[float] | None, digits: int = 3) -> str:
+    return " to ".join(figure(end, digits) for end in interval or ())
+
+
+def with_interval(value: float | None, interval: Sequence[float] | None, digits: int = 3) -> str:
+    return figure(value, digits) + (f" ({span(interval, digits)})" if interval else "")
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    room = width()
+    return textwrap.fill(
+        printable(text),
+        room,
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )
+
+
+def table(
+    header: Sequence[str] | None,
+    rows: Iterable[Sequence[str]],
+    right: Collection[int] = (),
+    wrap: int | None = None,
+    keep: int = 1,
+) -> str:
+    """Aligned columns, with control characters escaped and nothing cut off.
+
+    The columns in `right` are aligned to the right. Where the table is too wide, column `wrap`
+    runs on over more lines; without one, the columns go on in a second block after the first `keep`.
+    """
+    cells = [[printable(cell) for cell in row] for row in (*([header] if header else []), *rows)]
+    if not cells:
+        return ""
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    blocks = [list(range(len(widths)))]
+    if wrap is not None:
+        over = sum(widths) + len(_GAP) * (len(widths) - 1) - width()
+        widths[wrap] = min(widths[wrap], max(widths[wrap] - over, _NARROWEST))
+    else:
+        blocks = _blocks(widths, keep)
+
+    def lines(row: list[str], block: list[int]) -> Iterable[str]:
+        pieces = [""] if wrap is None else _wrapped(row[wrap], widths[wrap])
+        for number, piece in enumerate(pieces):
+            texts = ((piece if at == wrap else "" if number else row[at], at) for at in block)
+            yield _GAP.join(_padded(text, widths[at], at in right) for text, at in texts).rstrip()
+
+    return "\n\n".join("\n".join(x for row in cells for x in lines(row, block)) for block in blocks)
+
+
+def _blocks(widths: list[int], keep: int) -> list[list[int]]:
+    room, blocks = width(), [list(range(min(keep, len(widths))))]
+    for at in range(keep, len(widths)):
+        used = sum(widths[column] + len(_GAP) for column in blocks[-1])
+        if used + widths[at] > room and len(blocks[-1]) > keep:
+            blocks.append(list(range(keep)))
+        blocks[-1].append(at)
+    return blocks
+
+
+def _padded(text: str, room: int, to_the_right: bool) -> str:
+    padding = " " * (room - cell_len(text))
+    return padding + text if to_the_right else text + padding
+
+
+def _wrapped(text: str, room: int) -> list[str]:
+    if cell_len(text) <= room:
+        return [text]
+    indent = " " * min(len(text) - len(text.lstrip(" ")) + 2, room // 2)
+    lines = textwrap.wrap(text, room, subsequent_indent=indent, break_on_hyphens=False)
+    return [piece for line in lines for piece in chop_cells(line, room)]

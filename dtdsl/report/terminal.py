@@ -76,7 +76,7 @@ def table(
     """Aligned columns, with control characters escaped and nothing cut off.
 
     The columns in `right` are aligned to the right. Where the table is too wide, column `wrap`
-    runs on over more lines; without one, the columns go on in a second block after the first `keep`.
+    runs on over more lines; without one, columns go on in a new block, after the first `keep`.
     """
     cells = [[printable(cell) for cell in row] for row in (*([header] if header else []), *rows)]
     if not cells:

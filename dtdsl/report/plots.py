@@ -1,0 +1,212 @@
+"""The confusion matrix and the curves, drawn as SVG or PNG."""
+
+from __future__ import annotations
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dtdsl.diagnostics import DtdslError, notify, printable
+from dtdsl.evaluation.curves import CURVES, Points
+from dtdsl.evaluation.result import Evaluation
+from dtdsl.language.values import cell_text
+from dtdsl.report.terminal import count, figure, plural
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FORMATS = ("svg", "png")
+PANELS = ("confusion", *CURVES)
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_DASHES = ("-", "--", ":")
+_GUIDE: dict[str, Any] = {"color": "#999999", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+_STYLE: Any = {
+    "text.parse_math": False,  # a label such as $$$ is text
+    "svg.fonttype": "none",
+    "svg.hashsalt": "dtdsl",
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+}
+_AXES = {
+    "roc": ("ROC", "false positive rate (1 - specificity)", "true positive rate (recall)"),
+    "precision-recall": ("Precision and recall", "recall", "precision"),
+    "lift": ("Lift", "share of rows, highest scores first", "lift"),
+    "calibration": ("Calibration", "stated probability", "observed share"),
+    "thresholds": ("Thresholds", "positive from this score up", "share"),
+}
+_SUMMARIES = {"roc": ("auc", "AUC"), "precision-recall": ("average_precision", "AP")}
+_PANEL_INCHES = 4.0
+_MOST_POINTS = 2_000
+_MARKED_POINTS = 30
+_NAMED_CLASSES = 40
+_LEGEND_ENTRIES = 7
+_LABEL_LENGTH = 28
+
+
+def panels(found: Evaluation) -> list[str]:
+    """The plots that say something about this evaluation."""
+    if found.evidence.scores is None or found["auc"].value is None:
+        return ["confusion"]
+    if not found.is_graded:
+        return ["confusion", "roc"]
+    names = [name for name in PANELS if name != "thresholds" or found.positive is not None]
+    scores = found.evidence.scores
+    stated = (
+        scores.score_is_probability if scores.probabilities is None else "brier" in found.headline
+    )
+    return [name for name in names if name != "calibration" or stated]
+
+
+def plot(found: Evaluation, names: Sequence[str] | None = None, format: str = "svg") -> bytes:
+    names, image = names or panels(found), io.BytesIO()
+    roomy = "confusion" in names and len(found.classes) > 8
+    with _sheet(len(names), image, format, 1.7 if roomy else 1.0) as all_axes:
+        for axes, name in zip(all_axes, names, strict=True):
+            if name == "confusion":
+                _confusion(axes, found)
+            else:
+                _curve_of(axes, found, name)
+        about = [found.title] if found.title and len(names) > 1 else []
+        about += [plural(found.rows, "row")]
+        about += [f"coverage {figure(found.coverage)}"] if found.undecided else []
+        if len(names) > 1 or found.undecided:
+            all_axes[0].figure.suptitle(printable(", ".join(about)))
+    return image.getvalue()
+
+
+def plot_curves(name: str, curves: Mapping[str, Points], format: str = "svg") -> bytes:
+    """One kind of curve for several models, each under its legend."""
+    image = io.BytesIO()
+    with _sheet(1, image, format) as (axes,):
+        _curves(axes, name, curves)
+    return image.getvalue()
+
+
+@contextmanager
+def _sheet(size: int, image: io.BytesIO, format: str, scale: float = 1.0) -> Iterator[list[Axes]]:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    if format not in FORMATS:
+        raise DtdslError("bad-option", "a plot's file name must end in .svg or .png")
+    columns = 2 if size == 4 else min(size, 3)
+    rows, inches = math.ceil(size / columns), _PANEL_INCHES * scale
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as complaints:
+        warnings.simplefilter("always")
+        sheet = Figure(figsize=(columns * inches, rows * inches), layout="constrained")
+        yield [sheet.add_subplot(rows, columns, at + 1) for at in range(size)]
+        unstamped = {"Date": None, "Creator": None} if format == "svg" else {"Software": None}
+        sheet.savefig(image, format=format, dpi=130, metadata=unstamped)
+    if format == "png" and any("Glyph" in str(found.message) for found in complaints):
+        notify("missing-glyph", "the plot's font lacks some letters", hint="SVG can show them")
+
+
+def _confusion(axes: Axes, found: Evaluation) -> None:
+    matrix, size = found.confusion, len(found.classes)
+    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300)
+    edges = np.arange(size + 1) - 0.5
+    many = size > _NAMED_CLASSES
+    axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1, rasterized=many)
+    axes.set(title="Confusion matrix", xlabel="predicted", ylabel="actual", aspect="equal")
+    axes.invert_yaxis()
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    if many:
+        return
+    labels = [_label(cell_text(label)) for label in found.classes]
+    slanted: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(size), labels, **(slanted if max(map(len, labels)) * size > 36 else {}))
+    axes.set_yticks(range(size), labels)
+    for (row, column), rows in np.ndenumerate(matrix):
+        if rows or size <= 8:
+            colour = "white" if shares[row, column] > 0.6 else "black"
+            look: Any = {"color": colour, "size": 11 if size <= 4 else 7}
+            axes.text(column, row, count(rows), ha="center", va="center", **look)
+
+
+def _curve_of(axes: Axes, found: Evaluation, name: str) -> None:
+    curves = found.curves(name)
+    if not curves:
+        reason = found["brier" if name == "calibration" else "auc"].reason
+        raise DtdslError("no-curve", f"there is no {name} curve: {reason}")
+    name, named = name if name in CURVES else "precision-recall", {}
+    for label, points in curves.items():
+        legend = _label(cell_text(label))
+        if name in _SUMMARIES:
+            metric, short = _SUMMARIES[name]
+            value = found.evidence.value(metric, found.classes.index(label))
+            legend += f" ({short} {figure(value)})"
+        named[legend + " " * sum(other.rstrip() == legend for other in named)] = points
+    _curves(axes, name, named)
+    for point in found.operating_points if name == "roc" else ():
+        where = 1 - float(point.metrics["specificity"]), float(point.metrics["recall"])
+        axes.plot(*where, "o", color=_COLOURS[1], zorder=4)
+        axes.annotate(point.goal, where, (6, -11), textcoords="offset points", size=8)
+
+
+def _curves(axes: Axes, name: str, curves: Mapping[str, Points]) -> None:
+    title, across, up = _AXES[name]
+    axes.set(title=title, xlabel=across, ylabel=up)
+    axes.set_box_aspect(1)
+    lines: list[tuple[Any, str]] = []
+    for legend, every in curves.items():
+        total = len(next(iter(every.values())))
+        shown = np.linspace(0, total - 1, min(total, _MOST_POINTS)).round().astype(int)
+        points = {column: values[shown] for column, values in every.items()}
+        for x, y, suffix, look in _lines(name, points):
+            turn, colour = divmod(len(lines), len(_COLOURS))
+            look |= {"color": _COLOURS[colour], "linestyle": _DASHES[turn % len(_DASHES)]}
+            marker = "o" if total <= _MARKED_POINTS and "drawstyle" not in look else None
+            (line,) = axes.plot(x, y, linewidth=1.5, marker=marker, markersize=3.5, **look)
+            lines.append((line, legend + suffix))
+            if name == "calibration":
+                axes.vlines(x, points["low"], points["high"], color=_COLOURS[colour], alpha=0.35)
+        if name == "precision-recall" and len(curves) == 1:
+            axes.axhline(points["precision"][-1], **_GUIDE)
+    if name in ("roc", "calibration"):
+        axes.plot([0, 1], [0, 1], **_GUIDE)
+    if name == "lift":
+        axes.axhline(1, **_GUIDE)
+    axes.set_ylim((0, None) if name == "lift" else (-0.02, 1.02))
+    if name != "thresholds":
+        axes.set_xlim(-0.02, 1.02)
+    handles, legends = zip(*lines, strict=True)
+    if len(lines) <= _LEGEND_ENTRIES:
+        axes.legend(handles, legends, loc="lower right" if name == "roc" else "best")
+    elif len(lines) <= len(_COLOURS) * len(_DASHES):
+        axes.legend(handles, legends, loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
+
+
+def _lines(name: str, points: Points) -> Iterator[tuple[Any, Any, str, dict[str, Any]]]:
+    """Each line's x and y, what its legend adds, and how it is drawn."""
+    # A point's precision holds back to the recall before it; its threshold, down to the next.
+    if name == "roc":
+        yield points["false_positive_rate"], points["true_positive_rate"], "", {}
+    elif name == "precision-recall":
+        precision = np.r_[points["precision"][0], points["precision"]]
+        yield np.r_[0, points["recall"]], precision, "", {"drawstyle": "steps-pre"}
+    elif name == "lift":
+        yield points["share_of_rows"], points["lift"], "", {}
+    elif name == "calibration":
+        yield points["probability"], points["observed"], "", {}
+    else:
+        for column in ("recall", "specificity"):
+            x, y = points["threshold"][1:], points[column][1:]
+            yield x, y, f": {column}", {"drawstyle": "steps-post"}
+
+
+def _label(text: str) -> str:
+    text = printable(text)
+    return text if len(text) <= _LABEL_LENGTH else f"{text[: _LABEL_LENGTH - 3]}..."

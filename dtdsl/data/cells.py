@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import datetime
+import math
+import numbers
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
-from dtdsl.diagnostics import DtdslError
-from dtdsl.language.nodes import Value
+from dtdsl.data.spellings import BOOLEANS, MARKERS, MISSING, read_dates, read_number
+from dtdsl.diagnostics import DtdslError, did_you_mean
+from dtdsl.language.nodes import BooleanType, DateType, LevelsType, NumberType, Type, Value
 from dtdsl.language.typecheck import Checked
-from dtdsl.language.values import cell_text, show_value
+from dtdsl.language.values import cell_text, number, show_value
+
+Known = TypeVar("Known", bound=Value)
 
 
 def folded(text: str) -> str:
@@ -16,18 +25,162 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().casefold())
 
 
+def composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+class Matcher(Generic[Known]):
+    """Finds the one known value that a text means: the closest spelling, if just one fits."""
+
+    def __init__(self, known: Iterable[Known]) -> None:
+        self._exact = {cell_text(value): value for value in known}
+        self._loose: dict[Callable[[str], str], dict[str, Known | None]] = {}
+
+    def find(self, text: str) -> Known | None:
+        if text in self._exact:
+            return self._exact[text]
+        for same in (composed, folded):
+            if same not in self._loose:
+                fits: dict[str, Known | None] = {}
+                for spelling, value in self._exact.items():
+                    fits[same(spelling)] = None if same(spelling) in fits else value
+                self._loose[same] = fits
+            if (found := self._loose[same].get(same(text))) is not None:
+                return found
+        return None
+
+
+def plain(cell: Any) -> Value | None:
+    """A value from Python, NumPy or pandas as one of the language's kinds; None if missing."""
+    kind = type(cell)
+    if cell is None or kind is str or kind is bool or kind is datetime.date:
+        return cell  # type: ignore[no-any-return]
+    if isinstance(cell, float):
+        return None if cell != cell else float(cell)
+    if kind.__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return None
+    if kind.__module__ == "numpy" and cell.ndim == 0:
+        return plain((cell.astype("datetime64[D]") if cell.dtype.kind == "M" else cell).tolist())
+    if isinstance(cell, datetime.datetime):
+        return cell.date()
+    if isinstance(cell, int):
+        return int(cell) if abs(cell) < 2**53 else str(cell)  # text keeps every digit
+    if isinstance(cell, numbers.Real):
+        return plain(float(cell))
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+
+
+def as_boolean(cell: Value) -> bool | None:
+    return BOOLEANS.get(cell_text(cell).lower())
+
+
 def find_label(given: object, classes: Sequence[Value], what: str = "the label") -> Value:
     """The class that a user means, whether they typed it as text or passed the value."""
-    text = cell_text(given) if isinstance(given, Value) else str(given)
-    for same in (str, folded):
-        fits = [label for label in classes if same(cell_text(label)) == same(text)]
-        if len(fits) == 1:
-            return fits[0]
-    hint = f"the classes are {', '.join(map(show_value, classes[:12]))}"
-    raise DtdslError("unknown-class", f"{what} {show_value(text)} is not a class", hint=hint)
+    value = plain(given)
+    text = str(given) if value is None else cell_text(value)
+    found: Value | None = Matcher(classes).find(text)
+    if found is None and classes and not isinstance(classes[0], str):
+        read = as_boolean if isinstance(classes[0], bool) else read_number
+        found = next((label for label in classes if label == read(text.strip())), None)
+    if found is None:
+        hint = f"the classes are {', '.join(map(show_value, classes[:12]))}"
+        raise DtdslError("unknown-class", f"{what} {show_value(text)} is not a class", hint=hint)
+    return found
+
+
+_Reader = Callable[[Value], Value | None]
+_readers: WeakKeyDictionary[Checked, list[tuple[str, bool, _Reader]]] = WeakKeyDictionary()
+_ABSENT = object()
 
 
 def read_row(row: Mapping[str, object], checked: Checked) -> dict[str, Value | None]:
-    """A row for the interpreter."""
-    cells = {name: row.get(name) for name in checked.inputs}
-    return {name: cell if isinstance(cell, Value) else None for name, cell in cells.items()}
+    """A row for the interpreter, read as a table's cells are.
+
+    A value outside its declaration is kept as it is, and the interpreter takes it for missing.
+    """
+    readers = _readers.get(checked)
+    if readers is None:
+        readers = _readers[checked] = [
+            (name, isinstance(given.type, NumberType), _reader(name, given.type, checked))
+            for name, given in checked.inputs.items()
+        ]
+    if not hasattr(row, "keys"):
+        message = f"a row maps names to values, as a dict does, but this is a {type(row).__name__}"
+        raise DtdslError("bad-argument", message)
+    values: dict[str, Value | None] = {}
+    names = None
+    for name, is_number, read in readers:
+        cell = row.get(name, _ABSENT)
+        if is_number and isinstance(cell, float):
+            values[name] = float(cell) if cell == cell else None
+            continue
+        if cell is _ABSENT:
+            keys = row.keys()  # iterating over a pandas row would give its values
+            names = names or Matcher(k for k in keys if type(k) is str and k not in checked.inputs)
+            cell = None if (key := names.find(name)) is None else row[key]
+        value = plain(cell)
+        if isinstance(value, str) and (value := value.strip()) in MISSING:
+            value = None
+        values[name] = None if value is None else read(value)
+    return values
+
+
+def _reader(name: str, declared: Type, checked: Checked) -> _Reader:
+    match declared:
+        case BooleanType():
+            return _boolean
+        case DateType():
+            return partial(_date, name)
+        case NumberType():
+            return partial(_number, name)
+        case LevelsType(levels) if not isinstance(levels[0], str):
+            return _numbered_level
+    known = getattr(declared, "levels", None) or checked.compared_texts.get(name, ())
+    matcher = Matcher(known)
+    return lambda cell: matcher.find(cell_text(cell)) or cell_text(cell)
+
+
+def _is_marker(cell: Value) -> bool:
+    return isinstance(cell, str) and cell.lower() in MARKERS
+
+
+def _boolean(cell: Value) -> Value | None:
+    found = as_boolean(cell)
+    return found if found is not None or _is_marker(cell) else cell
+
+
+def as_number(cell: Value) -> float | None:
+    """A lone cell has no column to settle its decimal mark, so a point comes first."""
+    if isinstance(cell, str):
+        found = read_number(cell)
+        return read_number(cell, ",") if found is None else found
+    return None if isinstance(cell, datetime.date) else float(cell)
+
+
+def _numbered_level(cell: Value) -> Value | None:
+    found = as_number(cell)
+    return cell if found is None else number(found) if math.isfinite(found) else None
+
+
+def _number(name: str, cell: Value) -> Value | None:
+    found = as_number(cell)
+    if found is None and not _is_marker(cell):
+        raise DtdslError("not-a-number", f"`{name}` is {show_value(cell)}, which is not a number")
+    return None if found is None else number(found)
+
+
+def _date(name: str, cell: Value) -> Value | None:
+    if _is_marker(cell):
+        return None
+    dates = set(read_dates(cell_text(cell)).values())
+    if len(dates) == 1:
+        return dates.pop()
+    code, problem = ("ambiguous-date", "could be either of two dates")
+    if not dates:
+        code, problem = ("not-a-date", "is not a date")
+    message = f"`{name}` is {show_value(cell)}, which {problem}"
+    raise DtdslError(code, message, hint="write it year first, as in 2024-03-14")
+
+
+def suggestion(text: str, known: Iterable[Value]) -> str | None:
+    return did_you_mean(text, (value for value in known if isinstance(value, str)), show_value)

@@ -1,0 +1,86 @@
+"""A column held as its distinct values, so that reading costs one step for each, not each row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtdsl.data.table import Floats
+from dtdsl.language.nodes import LevelsType, Value
+from dtdsl.language.values import number
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Rows = NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """`distinct` holds values of one kind, each of which some row has."""
+
+    distinct: Sequence[Value]
+    codes: Rows  # each row's position in `distinct`, -1 where it is missing
+    listed: LevelsType | None = None  # the levels that the source itself declares
+
+    @classmethod
+    def of(cls, cells: Iterable[Value | None], listed: LevelsType | None = None) -> Coded:
+        position: dict[Any, int] = {None: -1}
+        codes = [position.setdefault(cell, len(position) - 1) for cell in cells]
+        return cls(list(position)[1:], np.array(codes, np.int32), listed)
+
+    @classmethod
+    def of_numbers(cls, values: Floats) -> Coded:
+        distinct = np.unique(values)
+        distinct = distinct[~np.isnan(distinct)]
+        codes = np.searchsorted(distinct, values)
+        codes[codes == len(distinct)] = -1
+        return cls([number(value) for value in distinct.tolist()], codes)
+
+    @classmethod
+    def of_series(cls, texts: pl.Series) -> Coded:
+        import polars as pl
+
+        distinct = texts.drop_nulls().unique(maintain_order=True)
+        codes = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+        return cls(distinct.to_list(), codes.to_numpy())
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Rows) -> Coded:
+        return replace(self, codes=self.codes[rows]).compacted()
+
+    def counts(self) -> NDArray[np.intp]:
+        """The number of rows with each distinct value."""
+        return np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
+
+    def compacted(self) -> Coded:
+        """Without the values that no row has."""
+        pairs = zip(self.distinct, self.counts().tolist(), strict=True)
+        return self.replaced([value if count else None for value, count in pairs])
+
+    def map(self, change: Callable[[Any], Value | None]) -> Coded:
+        return self.replaced([change(value) for value in self.distinct])
+
+    def replaced(self, values: Sequence[Value | None]) -> Coded:
+        """With a new value, or None, for each distinct one. Those that become equal merge."""
+        new = Coded.of([*values, None])
+        if len(new.distinct) == len(self.distinct):
+            return replace(self, distinct=new.distinct)
+        return replace(self, distinct=new.distinct, codes=new.codes.take(self.codes))
+
+    def spread(self, values: Iterable[float | None]) -> Floats:
+        """Each row's number, given one for each distinct value."""
+        return np.array([*values, None], np.float64).take(self.codes)
+
+    def first_row(self, value: Value) -> int:
+        return int(np.argmax(self.codes == self.distinct.index(value)))
+
+
+# A column's cells before they have a type: numbers, or anything coded, or a long run of texts.
+Cells: TypeAlias = "Floats | Coded | pl.Series"

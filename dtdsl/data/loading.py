@@ -1,0 +1,167 @@
+"""The one way in for tables, shared by every command, the spec and the Python API."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dtdsl import threads
+from dtdsl.data import inference
+from dtdsl.data.columns import declared_column
+from dtdsl.data.frames import named_columns
+from dtdsl.data.labels import labelled_rows, read_labels
+from dtdsl.data.options import NOMINAL, ReadOptions
+from dtdsl.data.sheet import Origin, Sheet, checked_names
+from dtdsl.data.table import Column, Table
+from dtdsl.diagnostics import Diagnostic, DtdslError, collecting, notify, relay
+from dtdsl.files import display_name
+from dtdsl.language.nodes import Type
+from dtdsl.language.typecheck import Checked
+
+__all__ = [
+    "Sheet",
+    "bind",
+    "labelled_rows",
+    "open_table",
+    "read_column",
+    "read_labels",
+    "stream",
+    "training_table",
+]
+
+_ROWS_FOR_THREADS = 100_000
+
+
+def open_table(data: Any, options: ReadOptions | None = None) -> Sheet:
+    """A path, a frame, a mapping of columns or a list of rows, with its cells not yet typed."""
+    if isinstance(data, Sheet):
+        return data
+    origin = _origin(data, options)
+    with origin.remarks.added_up():
+        first, *rest = _batches(data, origin)
+    if not rest:
+        return first
+    import polars as pl
+
+    batches = [first, *rest]
+    stored = {name: pl.concat([x.stored[name] for x in batches]) for name in first.stored}
+    lines = np.concatenate([batch.lines for batch in batches if batch.lines is not None])
+    return Sheet(origin, stored, len(lines), lines)
+
+
+def stream(data: Any, options: ReadOptions | None = None) -> Iterator[Sheet]:
+    """The table in batches, at least one. Remarks on their cells come added up, after the last."""
+    if isinstance(data, Sheet):
+        yield data
+        return
+    origin = _origin(data, options)
+    origin.is_streamed = True
+    with origin.remarks.added_up():
+        yield from _batches(data, origin)
+
+
+def _origin(data: Any, options: ReadOptions | None) -> Origin:
+    name = display_name(data) if isinstance(data, str | os.PathLike) else "the table"
+    return Origin(name, options or ReadOptions())
+
+
+def _batches(data: Any, origin: Origin) -> Iterator[Sheet]:
+    sheets: Iterable[Sheet]
+    if isinstance(data, str | os.PathLike):
+        from dtdsl.data.formats import file_sheets
+
+        sheets = file_sheets(data, origin)
+    else:
+        columns, rows = named_columns(data)
+        checked_names((name for name, _ in columns), origin.name)
+        sheets = [Sheet(origin, dict(columns), rows)]
+    for sheet in sheets:
+        sheet.check_options()
+        yield sheet
+
+
+def read_column(sheet: Sheet, name: str, declared: Type | None = None) -> Column:
+    """One column, as `declared` or else as inferred. It may be one that the options ignore."""
+    found = sheet.require(name)
+    if declared is None or declared == NOMINAL:
+        column = inference.inferred_column(sheet, found, as_levels=declared is not None)
+        column = inference.settled_levels(sheet, column)
+    else:
+        column = declared_column(sheet, found, declared)
+    return replace(column, name=name)
+
+
+def training_table(sheet: Sheet, target: str, keep: Sequence[str] = ()) -> Table:
+    """Every column with its inferred type, less identifiers. Call `labelled_rows` first.
+
+    The target and the columns in `keep` are always there, under the names they are asked by.
+    """
+    asked = {sheet.require(name): name for name in (*keep, target)}
+    label, usable = sheet.require(target), set(sheet.names)
+    names = [name for name in sheet.stored if name != label and (name in usable or name in asked)]
+    labels = read_labels(sheet, target)
+    columns = []
+    for column in _each_column(sheet, lambda name: inference.inferred_column(sheet, name), names):
+        name = column.name
+        if (
+            name in asked
+            or not inference.is_identifier(column)
+            or inference.is_declared(sheet, name)
+        ):
+            column = inference.settled_levels(sheet, column)
+            inference.mention_doubts(sheet, column)
+            columns.append(replace(column, name=asked[name]) if name in asked else column)
+        else:
+            _mention_identifier(column)
+    return Table.of([*columns, labels], sheet.rows)
+
+
+def _mention_identifier(column: Column) -> None:
+    message = f"`{column.name}` looks like an identifier, and is left out"
+    hint = f"to learn from it, use --nominal {shlex.quote(column.name)}"
+    if column.levels is None:
+        hint = f"to learn from it, use --columns {shlex.quote(f'{column.name}: number')}"
+    elif reason := inference.numbers_as_text([str(level) for level in column.levels[:1000]]):
+        message += f"; it is not read as numbers, because {reason}"
+    notify("identifier", message, hint=hint)
+
+
+def bind(sheet: Sheet, checked: Checked) -> Table:
+    """A column for each input that the model uses, read as the type that the model gives it."""
+    inputs, usable = checked.used_inputs, set(sheet.names)
+    if not sheet.stored and not sheet.rows:  # an empty list of rows names no columns
+        sheet, usable = Sheet(sheet.origin, {name: [] for name in inputs}, 0), set(inputs)
+    found = {name: sheet.require(name, declared.span) for name, declared in inputs.items()}
+    for name, declared in inputs.items():
+        if found[name] not in usable:
+            message = f"the model needs `{name}`, which the options ignore"
+            raise DtdslError("missing-column", message, declared.span)
+
+    def read(name: str) -> Column:
+        declared, texts = inputs[name], checked.compared_texts.get(name, ())
+        column = declared_column(sheet, found[name], declared.type, declared.span, texts)
+        return Column(name, column.type, column.values)
+
+    return Table.of(_each_column(sheet, read, list(inputs)), sheet.rows)
+
+
+def _each_column(sheet: Sheet, read: Callable[[str], Column], names: list[str]) -> list[Column]:
+    """Long columns are read on several threads. Their notices still come in order."""
+    if sheet.rows < _ROWS_FOR_THREADS:
+        return [read(name) for name in names]
+
+    def quietly(name: str) -> tuple[Column, list[Diagnostic]]:
+        with collecting() as notices:
+            return read(name), notices
+
+    columns = []
+    for column, notices in threads.each(quietly, names):
+        columns.append(column)
+        for notice in notices:
+            relay(notice)
+    return columns

@@ -1,20 +1,111 @@
-"""How kernels are compiled: cached on disk, and free of the interpreter lock."""
+"""How kernels run: as plain Python while the work is tiny, and compiled by Numba from then on.
+
+Compiled kernels are cached on disk and free of the interpreter lock. Numba does not notice changes
+in another file, so kernels that call each other stay in one.
+"""
 
 from __future__ import annotations
 
+import functools
+import threading
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
-
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Loading Numba takes about a second, which a homework table should not have to wait for.
+plain_seconds_left = 0.3
+_PLAIN_CELLS = 4_000
+
+on_compiling: Callable[[], None] | None = None  # called once, if a kernel is not in the cache
+
+_lock = threading.Lock()
+_unregistered: list[tuple[Callable[..., Any], bool]] = []
 
 
 def kernel(function: Function) -> Function:
-    """Numba does not notice changes in another file: keep kernels that call each other in one."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    """A loop whose work is in proportion to its arrays, and which means the same in Python."""
+    compiled = compiled_kernel(function)
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Any:
+        global plain_seconds_left
+        if plain_seconds_left <= 0 or _cells(arguments) > _PLAIN_CELLS:
+            return compiled(*arguments)
+        import numpy as np
+
+        started = time.perf_counter()
+        with np.errstate(all="ignore"):
+            result = function(*arguments)
+        plain_seconds_left -= time.perf_counter() - started
+        return result
+
+    return cast(Function, run)
+
+
+def compiled_kernel(function: Function) -> Function:
+    """A kernel that never runs as plain Python."""
+    dispatcher: Any = None
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Any:
+        nonlocal dispatcher
+        if dispatcher is None:
+            with _lock:
+                dispatcher = dispatcher or _dispatcher(function)
+        return dispatcher(*arguments)
+
+    return cast(Function, run)
+
+
+def helper(function: Function) -> Function:
+    """A function that kernels call."""
+    _unregistered.append((function, False))
+    return function
 
 
 def inlined(function: Function) -> Function:
     """A small helper that becomes part of each kernel that calls it."""
-    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+    _unregistered.append((function, True))
+    return function
+
+
+def _cells(argument: Any) -> int:
+    if isinstance(argument, tuple):
+        return sum(map(_cells, argument))
+    return int(getattr(argument, "size", 0))
+
+
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    global plain_seconds_left
+    import numba
+    from numba.extending import register_jitable
+
+    plain_seconds_left = 0
+    _listen_for_compiling()
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True}
+    while _unregistered:
+        called, inline = _unregistered.pop()
+        register_jitable(forceinline=inline, **options)(called)
+    try:
+        return numba.njit(cache=True, nogil=True, **options)(function)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written to
+        return numba.njit(nogil=True, **options)(function)
+
+
+@functools.cache
+def _listen_for_compiling() -> None:
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            global on_compiling
+            announce, on_compiling = on_compiling, None
+            if announce:
+                announce()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
@@ -14,6 +15,17 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+class _Abandoned(BaseException):
+    """Ends a task whose result nobody waits for any more."""
+
+
+def stop_if_abandoned() -> None:
+    """Long loops call this, since Ctrl-C and other tasks' errors do not reach their thread."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise _Abandoned
 
 
 def allowed() -> int:
@@ -42,12 +54,17 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Resu
     tasks = list(items)
     workers = min(allowed(), len(tasks))
     if workers <= 1:
-        yield from map(work, tasks)
+        for item in tasks:
+            stop_if_abandoned()
+            yield work(item)
         return
 
     from concurrent.futures import ThreadPoolExecutor
 
+    abandoned = threading.Event()
+
     def alone(item: Item) -> Result:
+        _abandoned.set(abandoned)
         with limited_to(1):
             return work(item)
 
@@ -56,4 +73,5 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Resu
         for future in [pool.submit(copy_context().run, alone, item) for item in tasks]:
             yield future.result()
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)

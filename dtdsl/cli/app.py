@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import typer
 
+from dtdsl import jit
 from dtdsl.diagnostics import Diagnostic, DtdslError, listening
 from dtdsl.version import VERSION
 
@@ -41,6 +42,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    notice = "compiling the inner loops; later runs will not have to"
+    jit.on_compiling = lambda: _show(Diagnostic("compiling", notice, severity="notice"))
     status = execute(sys.argv[1:])
     if status in (BAD_INPUT, CLOSED_PIPE):
         # Python flushes on its way out, and would report a failed write a second time.

@@ -90,7 +90,7 @@ class Compiled:
     def _values(self, table: Table, stretch: slice) -> tuple[Vectors, Floats]:
         rows = stretch.stop - stretch.start
         columns = {
-            name: _defaulted(table[name].take(stretch), declared.default)
+            name: with_default(table[name].take(stretch), declared.default)
             for name, declared in self.checked.used_inputs.items()
         }
         vectors = Vectors(self.checked, columns, rows)
@@ -125,7 +125,7 @@ class Compiled:
         return np.asarray(blend)
 
 
-def _defaulted(column: Column, default: n.Literal | None) -> Column:
+def with_default(column: Column, default: n.Literal | None) -> Column:
     if default is None:
         return column
     declared = column.type

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dtdsl.jit import inlined, kernel
+from dtdsl.jit import compiled_kernel, inlined, kernel
 
 Array = NDArray[Any]
 
@@ -95,7 +95,7 @@ def spread(
     return len(rows)
 
 
-@kernel
+@compiled_kernel
 def power(bases: Array, exponents: Array) -> Array:
     results = np.empty(len(bases))
     for row in range(len(bases)):

@@ -80,8 +80,10 @@ class LearnOptions:
 
 
 _WEIGHTS: dict[str, Any] = {"weights": None, "class_weights": None, "costs": None}
-_TREE = _WEIGHTS | {"max_depth": None, "max_leaves": None, "bins": None, "shrinkage": None}
-_GREEDY = _TREE | {"min_gain": None, "min_samples_leaf": 1, "missing": "route", "prune": "none"}
+_TREE = _WEIGHTS | dict.fromkeys(
+    ("max_depth", "max_leaves", "min_samples_leaf", "bins", "shrinkage")
+)
+_GREEDY = _TREE | {"min_gain": None, "missing": "route", "prune": "none"}
 _DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     "id3": _GREEDY | {"criterion": "entropy"},
     "c45": _GREEDY
@@ -92,7 +94,7 @@ _DEFAULTS: Mapping[str, Mapping[str, Any]] = {
         "prune": "pessimistic",
     },
     "cart": _GREEDY | {"criterion": "gini", "prune": "cost-complexity"},
-    "compact": _TREE | {"min_samples_leaf": 1, "missing": "route", "effort": 1, "seed": 0},
+    "compact": _TREE | {"missing": "route", "effort": 1, "seed": 0},
     "linear": _WEIGHTS | {"intercept": True, "missing": "mode"},
     "majority": _WEIGHTS,
 }

@@ -1,0 +1,149 @@
+"""Learning a tree from a table, and asking how it came about."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from dtdsl import threads
+from dtdsl.api.tree import Tree, as_tree
+from dtdsl.data.loading import bind, labelled_rows, open_table, read_labels, training_table
+from dtdsl.data.options import ReadOptions
+from dtdsl.diagnostics import DtdslError
+from dtdsl.files import PathLike
+from dtdsl.language.nodes import Value
+from dtdsl.learning.importance import gain_shares, permutation_drops
+from dtdsl.learning.options import LearnOptions
+from dtdsl.learning.sketch import Sketch
+from dtdsl.learning.trace import Recorder, Step
+from dtdsl.learning.trainer import Trainer
+from dtdsl.options import sort_options
+
+
+def learn(
+    data: Any,
+    target: str | None = None,
+    algorithm: str | None = None,
+    *,
+    sketch: Tree | PathLike | None = None,
+    jobs: int | None = None,
+    **options: Any,
+) -> Tree:
+    """Learn a tree, or complete the written `sketch`. Takes every learner and reading option."""
+    with threads.limited_to(jobs):
+        return Tree(trainer_for(data, target, algorithm, sketch, options).fit().model)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The steps of growing, node by node, and the tree that is left after any pruning."""
+
+    classes: tuple[Value, ...]
+    criterion: str
+    steps: tuple[Step, ...]
+    tree: Tree
+
+    def to_dict(self) -> dict[str, Any]:
+        names = [field.name for field in fields(Step) if field.name != "children"]
+        steps = [{name: getattr(step, name) for name in names} for step in self.steps]
+        for step in steps:
+            step["candidates"] = [asdict(candidate) for candidate in step["candidates"]]
+        return {
+            "format": 1,
+            "classes": self.classes,
+            "criterion": self.criterion,
+            "steps": steps,
+            "rules": str(self.tree),
+        }
+
+    def __str__(self) -> str:
+        from dtdsl.report.learning import trace_text
+
+        return trace_text(self.steps, self.classes, self.criterion)
+
+
+def trace(
+    data: Any,
+    target: str | None = None,
+    algorithm: str | None = None,
+    *,
+    sketch: Tree | PathLike | None = None,
+    jobs: int | None = None,
+    **options: Any,
+) -> Trace:
+    """`learn`, with its working shown."""
+    with threads.limited_to(jobs):
+        trainer, recorder = trainer_for(data, target, algorithm, sketch, options), Recorder()
+        chosen = trainer.problem.options
+        if chosen.criterion is None:
+            message = f"{chosen.algorithm} does not choose one split at a time, so it has no trace"
+            raise DtdslError("bad-option", message, hint="trace id3, c45 or cart")
+        tree = Tree(trainer.fit(watch=recorder).model)
+    return Trace(trainer.classes, chosen.criterion, tuple(recorder.steps()), tree)
+
+
+@dataclass(frozen=True)
+class Importance:
+    """How much one input matters to a tree."""
+
+    input: str
+    gain: float | None  # its share of the entropy that the splits remove, by the leaves' counts
+    permutation: float | None = None  # the accuracy lost, on average, when it is shuffled
+    permutation_sd: float | None = None
+
+
+def importance(
+    tree: Tree | PathLike,
+    data: Any = None,
+    target: str | None = None,
+    *,
+    repeats: int = 10,
+    seed: int = 0,
+    **reading: Any,
+) -> list[Importance]:
+    """The inputs, most important first: by gain and, given labelled rows, by permutation."""
+    tree = as_tree(tree)
+    checked, drops = tree.located, {}
+    if not all(isinstance(x, int) for x in (repeats, seed)) or repeats < 2 or seed < 0:
+        raise DtdslError("bad-option", "repeats is a whole number from 2, and seed one from 0")
+    if data is not None:
+        target = _target(target, tree)
+        sheet = labelled_rows(open_table(data, *sort_options(reading, ReadOptions)), target)
+        actual = read_labels(sheet, target, tree.classes).codes()
+        drops = permutation_drops(tree._compiled, bind(sheet, checked), actual, repeats, seed)
+    shares = gain_shares(checked) or {}
+    found = [
+        Importance(
+            name, shares.get(name), float(drops[name].mean()), float(drops[name].std(ddof=1))
+        )
+        if drops
+        else Importance(name, shares.get(name))
+        for name in checked.used_inputs
+    ]
+    return sorted(found, key=lambda one: (-(one.gain or 0), -(one.permutation or 0), one.input))
+
+
+def trainer_for(
+    data: Any,
+    target: str | None,
+    algorithm: str | None,
+    sketch: Tree | PathLike | None,
+    options: dict[str, Any],
+) -> Trainer:
+    named = options if algorithm is None else {**options, "algorithm": algorithm}
+    learning, reading = sort_options(named, LearnOptions, ReadOptions)
+    learning.resolved()  # a bad option should not wait for a long table
+    written = None if sketch is None else as_tree(sketch)
+    target = _target(target, written)
+    sheet = labelled_rows(open_table(data, reading), target)
+    table = training_table(sheet, target, [learning.weights] if learning.weights else [])
+    hybrid = None if written is None else Sketch.read(written.located, sheet, target)
+    return Trainer(table, target, learning, sketch=hybrid)
+
+
+def _target(given: str | None, tree: Tree | None) -> str:
+    target = tree.target if given is None and tree else given
+    if not isinstance(target, str):
+        hint = "name its column: --target COLUMN"
+        raise DtdslError("no-target", "what to predict is not given", hint=hint)
+    return target

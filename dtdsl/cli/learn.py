@@ -1,0 +1,72 @@
+"""`dtdsl learn`"""
+
+from dataclasses import asdict, astuple, fields
+from typing import Annotated, Any
+
+import typer
+
+from dtdsl.cli.common import (
+    AsJson,
+    Data,
+    Jobs,
+    Output,
+    emit,
+    emit_json,
+    emit_rules,
+    with_option_groups,
+)
+from dtdsl.data.options import ReadOptions
+from dtdsl.learning.options import LearnOptions
+
+
+@with_option_groups
+def command(
+    data: Data,
+    learning: LearnOptions,
+    reading: ReadOptions,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column to predict.")
+    ] = None,
+    sketch: Annotated[
+        str | None,
+        typer.Option("--from", metavar="RULES", help="Complete this written tree and its counts."),
+    ] = None,
+    trace: Annotated[bool, typer.Option("--trace", help="Show each step of growing.")] = False,
+    importance: Annotated[
+        bool, typer.Option("--importance", help="Show how much each input matters.")
+    ] = False,
+    output: Output = None,
+    as_json: AsJson = False,
+    jobs: Jobs = None,
+) -> None:
+    """Learn a tree from a table and print it as rule text."""
+    from dtdsl.api import learning as api
+    from dtdsl.data.loading import open_table
+
+    learning.resolved()
+    sheet = open_table(data, reading)
+    options = {field.name: getattr(learning, field.name) for field in fields(learning)}
+    options |= {"sketch": sketch, "jobs": jobs}
+    content: dict[str, Any] = {"format": 1}
+    reports = []
+    if trace:
+        worked = api.trace(sheet, target, **options)
+        tree, content = worked.tree, worked.to_dict()
+        reports.append(str(worked))
+    else:
+        tree = api.learn(sheet, target, **options)
+    if importance:
+        from dtdsl.report.learning import importance_text
+
+        ranked = api.importance(tree, sheet, target)
+        content["importance"] = [asdict(one) for one in ranked]
+        reports.append(importance_text(map(astuple, ranked)))
+
+    if as_json:
+        if output:
+            emit_rules(str(tree), output)
+        emit_json(content | {"rules": str(tree), "leaves": tree.leaves, "depth": tree.depth})
+        return
+    if reports:
+        emit("\n".join(reports) + ("" if output else "\n"))
+    emit_rules(str(tree), output)

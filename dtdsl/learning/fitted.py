@@ -1,0 +1,71 @@
+"""A learned model that can score rows of its own table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from dtdsl.data.table import Table
+from dtdsl.engine.compiled import Compiled
+from dtdsl.engine.predictions import Predictions
+from dtdsl.language import walk
+from dtdsl.language.nodes import Model
+from dtdsl.language.typecheck import typecheck
+from dtdsl.learning import verdicts
+from dtdsl.learning.records import SPREAD, Array, Grown
+from dtdsl.learning.routing import leaves_reached, parents
+from dtdsl.learning.sample import Sample
+from dtdsl.learning.writing import write_model
+
+
+class Fitted:
+    def __init__(self, write: Callable[[], Model], table: Table) -> None:
+        self._write, self._table = write, table
+
+    @cached_property
+    def model(self) -> Model:
+        return self._write()
+
+    @property
+    def leaves(self) -> int:
+        return len(walk.leaves(self.model.body))
+
+    def predict(self, rows: Array) -> Predictions:
+        used = (self._table[name].take(rows) for name in self._compiled.checked.used_inputs)
+        return self._compiled.predict(Table.of(used, len(rows)))
+
+    @cached_property
+    def _compiled(self) -> Compiled:
+        return Compiled(typecheck(self.model))
+
+
+class FittedTree(Fitted):
+    """Gives its model's answers without writing it, which would take longer than growing did."""
+
+    def __init__(self, tree: Grown, sample: Sample, table: Table) -> None:
+        super().__init__(lambda: write_model(tree, sample), table)
+        self._tree, self._sample = tree, sample
+
+    @property
+    def leaves(self) -> int:
+        nodes = self._tree.nodes
+        return int(np.count_nonzero((parents(nodes) >= 0) & (nodes["branches"] == 0)))
+
+    def predict(self, rows: Array) -> Predictions:
+        matrix = self._sample.matrix(rows, self._tree.nodes["column"])
+        reached = leaves_reached(self._tree, self._sample, matrix)
+        if reached.min(initial=0) == SPREAD:
+            return super().predict(rows)
+        labels, probabilities = self._verdicts
+        classes = self._sample.problem.classes
+        return Predictions(classes, labels[reached], reached, probabilities, probabilities[:0])
+
+    @cached_property
+    def _verdicts(self) -> tuple[Array, Array]:
+        labels = verdicts.labels(self._tree, self._sample)
+        counts = verdicts.written_counts(self._tree, self._sample)
+        empty = np.flatnonzero(~counts.any(axis=1))
+        counts[empty, labels[empty]] = 1
+        return labels, counts / counts.sum(axis=1, keepdims=True)

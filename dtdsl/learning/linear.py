@@ -1,0 +1,141 @@
+"""Least squares on a two-class target, written as a score and one threshold."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dtdsl.data.table import Floats, Table
+from dtdsl.diagnostics import DtdslError, notify
+from dtdsl.engine.compiled import Compiled
+from dtdsl.language import nodes as n
+from dtdsl.language.typecheck import typecheck
+from dtdsl.language.values import number
+from dtdsl.learning import limits
+from dtdsl.learning.problem import has_unordered_levels
+from dtdsl.learning.sample import Feature, Sample
+from dtdsl.learning.verdicts import rounded
+from dtdsl.learning.writing import declared_model, leaf_counts, policy_for
+
+_DIGITS = 12
+_NEGLIGIBLE = 1e-11  # a term's effect on a score that runs from 0 to 1
+
+
+class _Term(NamedTuple):
+    feature: Feature
+    level: int | None = None  # for an indicator
+
+
+def fit_linear(sample: Sample) -> n.Model:
+    problem = sample.problem
+    if len(problem.classes) != 2:
+        message = (
+            f"linear needs two classes, and `{problem.target.name}` has {len(problem.classes)}"
+        )
+        raise DtdslError("bad-option", message, hint="use cart, c45 or compact")
+    # Rows in an order of their own make the rounding errors, and so the text, always the same.
+    rows = sample.rows[np.lexsort((sample.weights[sample.rows], problem.fingerprints[sample.rows]))]
+    labels = problem.labels[rows]
+    terms = _terms(sample, rows)
+    design = np.empty((len(rows), len(terms)))
+    for position, (feature, level) in enumerate(terms):
+        values = sample.values(feature, rows, training=True)
+        is_rank = feature.column.levels is not None
+        design[:, position] = values + is_rank if level is None else values == level
+    weights = sample.weights[rows] * sample.class_weights[labels]
+    slopes, constant = _least_squares(design, labels, weights, bool(sample.options.intercept))
+
+    kept = [(term, slope) for term, slope in zip(terms, slopes, strict=True) if slope]
+    used = list(dict.fromkeys(term.feature for term, _ in kept))
+    name = "linear"
+    while any(feature.column.name == name for feature in used):
+        name += "_"
+    costs = problem.costs - problem.costs.diagonal()[:, None]
+    cut_off = _short(costs[0, 1] / (costs[0, 1] + costs[1, 0])) if costs.sum() > 0 else 0.5
+    above = n.Compare(n.Name(name), ">", n.Literal(cut_off))
+
+    def with_counts(counts: Floats) -> n.Model:
+        high, low = (
+            n.Leaf(problem.classes[1 - leaf], None, leaf_counts(problem.classes, counts[leaf]))
+            for leaf in range(2)
+        )
+        body = n.Decision((n.Branch(above, high), n.Branch(None, low)))
+        return replace(
+            declared_model(body, used, sample, policy_for(sample)),
+            lets=(n.Let(name, _formula(kept, constant)),),
+            score=n.Score(n.Name(name), n.Literal(problem.classes[1])),
+        )
+
+    counts = np.zeros((2, 2))
+    table = Table.of((feature.column.take(rows) for feature in used), len(rows))
+    visits = Compiled(typecheck(with_counts(counts))).visits(table)
+    np.add.at(counts, (visits.leaves, labels[visits.rows]), visits.shares * weights[visits.rows])
+    return with_counts(rounded(counts, min(1.0, weights.min())))
+
+
+def _terms(sample: Sample, rows: np.ndarray) -> list[_Term]:
+    terms: list[_Term] = []
+    for feature in sample.features:
+        column = feature.column
+        if isinstance(column.type, n.DateType):
+            notify("left-out", f"`{column.name}` is left out: dates cannot enter a formula")
+        elif has_unordered_levels(column):
+            present = np.unique(sample.values(feature, rows, training=True)).astype(int).tolist()
+            # Beside a constant term, the first level is the one that the others are measured from.
+            terms += [_Term(feature, level) for level in present[bool(sample.options.intercept) :]]
+        else:
+            terms.append(_Term(feature))
+    if len(terms) > limits.LINEAR_TERMS:
+        message = f"{len(terms):,} terms are more than linear's limit of {limits.LINEAR_TERMS:,}"
+        raise DtdslError("limit", message, hint="ignore the columns with the most levels")
+    return terms
+
+
+def _least_squares(
+    design: Floats, target: np.ndarray, weights: Floats, intercept: bool
+) -> tuple[list[float], float]:
+    """Where columns depend on each other, the solution with the smallest scaled weights."""
+    scale = np.maximum(np.abs(design).max(axis=0), 1e-300)
+    design, shares = design / scale, weights / weights.sum()
+    centre = shares @ design if intercept else np.zeros(len(scale))
+    level = float(shares @ target) if intercept else 0.0
+    design = (design - centre) * np.sqrt(shares)[:, None]
+    spread = np.linalg.norm(design, axis=0)
+    spread[spread < 1e-14] = np.inf
+    solution = np.linalg.lstsq(design / spread, (target - level) * np.sqrt(shares), rcond=1e-10)[0]
+    slopes = np.where(np.abs(solution) > _NEGLIGIBLE, solution / spread, 0.0)
+    constant = level - centre @ slopes
+    return [*map(_short, slopes / scale)], _short(constant) if abs(constant) > _NEGLIGIBLE else 0
+
+
+def _short(value: float) -> float:
+    return number(float(f"{value:.{_DIGITS}g}"))
+
+
+def _formula(terms: list[tuple[_Term, float]], constant: float) -> n.Expression:
+    products: list[tuple[float, n.Expression | None]] = [(constant, None)] if constant else []
+    indicators: dict[str, list[tuple[n.Expression, float]]] = {}
+    for (feature, level), slope in terms:
+        name, levels = n.Name(feature.column.name), feature.column.levels
+        if level is None or levels is None:
+            products.append((slope, n.Call("rank", (name,)) if levels else name))
+            continue
+        holds: n.Expression = n.Compare(name, "=", n.Literal(levels[level]))
+        if isinstance(feature.column.type, n.BooleanType):
+            holds = name if level else n.Not(name)
+        indicators.setdefault(name.name, []).append((holds, slope))
+
+    operands: list[n.Expression] = []
+    operators: list[n.Operator] = []
+    for slope, factor in products:
+        size = n.Literal(abs(slope) if operands else slope)
+        operators.append("-" if slope < 0 else "+")
+        operands.append(size if factor is None else n.Arithmetic((size, factor), ("*",)))
+    for items in indicators.values():
+        operators.append("+")
+        operands.append(n.Points(tuple(items)))
+    if len(operands) < 2:
+        return operands[0] if operands else n.Literal(0)
+    return n.Arithmetic(tuple(operands), tuple(operators[1:]))

@@ -1,0 +1,147 @@
+"""A learning problem: the table and the options, with the work that all its folds share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dtdsl import limits as language_limits
+from dtdsl import threads
+from dtdsl.data.cells import find_label
+from dtdsl.data.table import Column, Floats, Table
+from dtdsl.diagnostics import DtdslError
+from dtdsl.evaluation.costs import amount, cost_matrix
+from dtdsl.language.nodes import LevelsType, NumberType, Value
+from dtdsl.learning import limits
+from dtdsl.learning.binning import Binning, read_bins
+from dtdsl.learning.entries import sort_entries
+from dtdsl.learning.options import LearnOptions
+from dtdsl.learning.records import Array
+
+_SMALL_CELLS = 1 << 22
+_THREADED_CELLS = 1 << 17
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    columns: tuple[Column, ...]  # in the order that settles ties
+    target: Column
+    weights: Floats
+    options: LearnOptions  # resolved
+    bins: Mapping[str, Binning]
+    groups: Array | None = None
+    # For a hole in a written tree: the levels that reach it, the depth left, the shared fills.
+    reachable_levels: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    deepest: int = language_limits.DECISION_DEPTH
+    fills: Mapping[str, float | None] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, table: Table, target: str, options: LearnOptions, groups: Array | None = None
+    ) -> Problem:
+        if table.rows >= limits.TRAINING_ROWS:
+            message = f"learning takes fewer than {limits.TRAINING_ROWS:,} rows"
+            raise DtdslError("limit", message, hint="learn from a sample")
+        if len(table[target].levels or ()) > language_limits.CLASSES:
+            raise DtdslError("limit", f"there can be at most {language_limits.CLASSES:,} classes")
+        weights = _row_weights(table[options.weights]) if options.weights else np.ones(table.rows)
+        offered = table.without(target, options.weights or target).columns.values()
+        columns = in_tie_order(() if options.algorithm == "majority" else offered)
+        bins = {} if options.bins is None else read_bins(options.bins, columns)
+        return cls(columns, table[target], weights, options, bins, groups)
+
+    @property
+    def classes(self) -> tuple[Value, ...]:
+        return self.target.levels or ()
+
+    @cached_property
+    def labels(self) -> Array:
+        return self.target.values.astype(np.int16)
+
+    @cached_property
+    def costs(self) -> Floats:
+        return cost_matrix(self.options.costs or {}, self.classes)
+
+    @cached_property
+    def class_weights(self) -> Floats | None:
+        """None stands for `balanced`, which each sample works out from its own rows."""
+        given: Any = self.options.class_weights or {}
+        if not isinstance(given, Mapping):
+            texts = [str(text) for text in (given if isinstance(given, list | tuple) else [given])]
+            if texts == ["balanced"]:
+                return None
+            if not all("=" in text for text in texts):
+                raise DtdslError("bad-option", "class weights are `balanced`, or LABEL=WEIGHT each")
+            given = dict(text.rpartition("=")[::2] for text in texts)
+        weights = np.ones(len(self.classes))
+        for label, weight in given.items():
+            position = self.classes.index(find_label(label, self.classes))
+            weights[position] = amount(weight, "a class weight")
+        return weights
+
+    @property
+    def is_small(self) -> bool:
+        """Whether to spend memory on copies of the table that save each fold some work."""
+        return len(self.columns) * len(self.weights) <= _SMALL_CELLS
+
+    @cached_property
+    def matrix(self) -> Floats:
+        values = [column.values for column in self.columns]
+        return np.array(values).reshape(len(values), len(self.weights))
+
+    @cached_property
+    def entries(self) -> Array:
+        columns = [(column.values, has_unordered_levels(column)) for column in self.columns]
+        return sorted_columns(len(columns), columns.__getitem__, self.labels)
+
+    @cached_property
+    def fingerprints(self) -> Array:
+        """A hash of each row's contents, to order rows by without using their positions."""
+        hashes = np.full(len(self.weights), self.options.seed or 0, np.uint64)
+        for column in (self.target, *self.columns):
+            hashes ^= np.nan_to_num(column.values + 0.0, nan=np.inf).view(np.uint64)
+            for _ in range(2):
+                hashes ^= hashes >> np.uint64(32)
+                hashes *= _MIXER
+        return hashes
+
+
+def in_tie_order(columns: Iterable[Column]) -> tuple[Column, ...]:
+    return tuple(sorted(columns, key=lambda column: (column.name.casefold(), column.name)))
+
+
+def has_unordered_levels(column: Column) -> bool:
+    is_ordered = isinstance(column.type, LevelsType) and column.type.ordered
+    return column.levels is not None and not is_ordered
+
+
+def sorted_columns(count: int, column_at: Any, labels: Array) -> Array:
+    """`column_at` gives a column's values, and whether they are levels, one column at a time."""
+    entries = np.empty((count, len(labels)), np.int64)
+
+    def sort(index: int) -> None:
+        values, is_levels = column_at(index)
+        frozen = np.ascontiguousarray(values).view()
+        frozen.flags.writeable = False  # as frames give them: one form, one compilation
+        sort_entries(frozen, labels, is_levels, entries[index])
+
+    with threads.limited_to(1 if entries.size < _THREADED_CELLS else None):
+        list(threads.each(sort, range(count)))
+    return entries
+
+
+def _row_weights(column: Column) -> Floats:
+    if not isinstance(column.type, NumberType):
+        raise DtdslError("bad-weights", f"the weights in `{column.name}` are not numbers")
+    usable = (column.values == 0) | ((column.values > 1e-100) & (column.values < 1e100))
+    if not usable.all():
+        row = int(usable.argmin())
+        found = "missing" if np.isnan(column.values[row]) else f"{column.values[row]:g}"
+        message = f"the weight of row {row + 1} in `{column.name}` is {found}"
+        raise DtdslError("bad-weights", message, hint="a weight is 0, or from 1e-100 to 1e100")
+    return np.array(column.values)

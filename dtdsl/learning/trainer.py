@@ -1,0 +1,65 @@
+"""The way in to every learner: prepare a table once, then fit any of its rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from dtdsl.data.table import Table
+from dtdsl.language.nodes import Value
+from dtdsl.learning.fitted import Fitted, FittedTree
+from dtdsl.learning.growing import Watcher
+from dtdsl.learning.linear import fit_linear
+from dtdsl.learning.options import LearnOptions
+from dtdsl.learning.problem import Problem
+from dtdsl.learning.pruning import grow_and_prune
+from dtdsl.learning.records import Array, Grown
+from dtdsl.learning.sample import Sample
+from dtdsl.learning.sketch import Sketch
+
+
+class Trainer:
+    """`groups` numbers rows that belong together, which inner folds never part."""
+
+    def __init__(
+        self,
+        table: Table,
+        target: str,
+        options: LearnOptions,
+        *,
+        groups: Array | None = None,
+        sketch: Sketch | None = None,
+    ) -> None:
+        if sketch:
+            table, options = sketch.as_it_reads(table, options.weights), sketch.fitting(options)
+            target = sketch.target.name
+        self._table, self._sketch = table, sketch
+        self.problem = Problem.of(table, target, options.resolved(), groups)
+        if sketch:
+            self.problem = replace(self.problem, columns=sketch.offered(self.problem.columns))
+
+    @property
+    def classes(self) -> tuple[Value, ...]:
+        return self.problem.classes
+
+    def sample(self, rows: Array | None = None) -> Sample:
+        """A row that is given twice weighs twice as much."""
+        weights = self.problem.weights
+        if rows is not None:
+            weights = weights * np.bincount(rows, minlength=len(weights))
+        return Sample(self.problem, weights)
+
+    def fit(self, rows: Array | None = None, watch: Watcher | None = None) -> Fitted:
+        sample = self.sample(rows)
+        if self._sketch:
+            completed = self._sketch.complete(sample, lambda hole: _fit_tree(hole, watch))
+            return Fitted(lambda: completed, self._table)
+        if sample.options.algorithm == "linear":
+            scorer = fit_linear(sample)
+            return Fitted(lambda: scorer, self._table)
+        return FittedTree(*_fit_tree(sample, watch), self._table)
+
+
+def _fit_tree(sample: Sample, watch: Watcher | None) -> tuple[Grown, Sample]:
+    return grow_and_prune(sample, watch)

@@ -1,0 +1,63 @@
+"""What each node of a grown tree would say as a leaf: its label, and the counts to write."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from dtdsl.data.table import Floats
+from dtdsl.learning.records import Array, Grown
+from dtdsl.learning.routing import parents
+from dtdsl.learning.sample import Sample
+
+_DECIMALS = 3  # of the lightest row
+
+
+def labels(tree: Grown, sample: Sample) -> Array:
+    """The class of least loss; of equal ones, the earlier. An empty node takes its parent's."""
+    losses = tree.counts @ sample.loss
+    slack = 1e-9 * losses.max(axis=1, keepdims=True)
+    chosen = (losses <= losses.min(axis=1, keepdims=True) + slack).argmax(axis=1).astype(np.int32)
+    if len(empty := np.flatnonzero(~tree.counts.any(axis=1))):
+        above = parents(tree.nodes)
+        for node in empty.tolist():
+            chosen[node] = chosen[above[node]]
+    return np.asarray(chosen)
+
+
+def losses(counts: Floats, labels: Array, sample: Sample) -> Floats:
+    """What each node's label loses on these counts."""
+    return np.asarray((counts * sample.loss.T[labels]).sum(axis=1))
+
+
+def written_counts(tree: Grown, sample: Sample) -> Floats:
+    counts = tree.counts * sample.class_weights
+    if sample.options.shrinkage:
+        counts = _shrunk(tree, counts, sample.options.shrinkage)
+    lightest = sample.lightest * min(1.0, sample.class_weights[sample.class_weights > 0].min())
+    return rounded(counts, lightest)
+
+
+def rounded(counts: Floats, lightest: float) -> Floats:
+    """Short enough to read, and the same in whatever order the rows were added up."""
+    if (counts == np.rint(counts)).all():
+        return counts
+    decimals = _DECIMALS - round(math.log10(lightest))
+    # Rounding twice keeps a count that ends in an exact 5 from tipping either way by noise.
+    short = [round(float(f"{count:.10g}"), decimals) for count in counts[counts > 0].tolist()]
+    result = np.zeros_like(counts)
+    result[counts > 0] = short
+    return result
+
+
+def _shrunk(tree: Grown, counts: Floats, strength: float) -> Floats:
+    """Hierarchical shrinkage (Agarwal et al. 2022): a small node's split counts for little."""
+    sizes = counts.sum(axis=1, keepdims=True)
+    raw = counts / np.where(sizes > 0, sizes, 1)
+    smooth, above = raw.copy(), parents(tree.nodes)
+    for node in np.flatnonzero(above >= 0)[1:].tolist():
+        parent = above[node]
+        trust = sizes[parent] / (sizes[parent] + strength)
+        smooth[node] = smooth[parent] + trust * (raw[node] - raw[parent])
+    return np.asarray(np.maximum(smooth, 0) * sizes)

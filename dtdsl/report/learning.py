@@ -1,0 +1,76 @@
+"""A learner's working, for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from dtdsl.diagnostics import printable
+from dtdsl.language.nodes import Value
+from dtdsl.language.values import show_name, show_value
+from dtdsl.learning.trace import Candidate, Step
+from dtdsl.report.terminal import paragraph, table
+
+_SCORES = {"entropy": "gain", "gain-ratio": "gain ratio", "gini": "Gini gain"}
+
+
+def trace_text(steps: Sequence[Step], classes: Sequence[Value], criterion: str) -> str:
+    order = " / ".join(map(show_value, classes))
+    opening = f"Counts are {order}. Entropy is in bits. Splits are chosen by {_SCORES[criterion]}."
+    return "\n\n".join([paragraph(opening), *(_step(step, criterion) for step in steps)]) + "\n"
+
+
+def importance_text(rows: Iterable[tuple[str, float | None, float | None, float | None]]) -> str:
+    cells = [
+        (name, "" if gain is None else f"{gain:.1%}", f"{lost:.4f}", f"{sd:.4f}")
+        for name, gain, lost, sd in rows
+    ]
+    header = ("Input", "Share of gain", "Accuracy lost if shuffled", "SD")
+    return table(header, cells, right=(1, 2, 3)) + "\n"
+
+
+def _step(step: Step, criterion: str) -> str:
+    place = " and ".join(
+        f"({x})" if x.endswith(" is missing") and " or " in x else x for x in step.path
+    )
+    lines = [
+        paragraph(f"Where {place}" if place else "All rows"),
+        f"  {_counts(step.counts)}, entropy {step.entropy:.4f}",
+    ]
+    if step.winner is None:
+        classes = sum(map(bool, step.counts))
+        reason = ("no rows", "one class")[classes] if classes < 2 else "no split is allowed"
+        lines[-1] += f". A leaf: {reason}."
+    if usable := [candidate for candidate in step.candidates if candidate.branches]:
+        lines += ["", _candidates(usable, criterion)]
+    if step.winner is not None:
+        verdict = f"Split on {show_name(step.winner)}."
+        if step.ties:
+            verdict += f" It ties with {', '.join(map(show_name, step.ties))}, and sorts first."
+        lines += ["", "  " + printable(verdict)]
+    return "\n".join(lines)
+
+
+def _candidates(candidates: Sequence[Candidate], criterion: str) -> str:
+    own_score = criterion == "gini" or any(candidate.penalty for candidate in candidates)
+    header = ["  Split", "Counts", "Entropy", "Remainder", "Gain", "Ratio"] + ["Score"] * own_score
+    rows: list[list[str]] = []
+    for one in candidates:
+        figures = [one.remainder, one.gain, one.gain_ratio] + [one.score] * own_score
+        rows.append(
+            [f"  {show_name(one.column)}", "", "", *(f"{figure:.4f}" for figure in figures)]
+        )
+        rows += [
+            [f"    {w.condition}", _counts(w.counts), f"{w.entropy:.4f}"] for w in one.branches
+        ]
+        if one.missing:
+            rows.append(["    missing, gains nothing", _counts([one.missing])])
+        if one.penalty:
+            rows.append(["    price of the threshold", "", "", "", f"{-one.penalty:.4f}"])
+        if not one.eligible:
+            rows.append(["    (too little gain to compete)"])
+    filled = [row + [""] * (len(header) - len(row)) for row in rows]
+    return table(header, filled, right=range(1, len(header)), wrap=0)
+
+
+def _counts(counts: Iterable[float]) -> str:
+    return " / ".join(show_value(round(count, 3)) for count in counts)

@@ -54,6 +54,7 @@ class Estimator:
     resamples: int = intervals.RESAMPLES  # 0 leaves out the intervals that need the bootstrap
     seed: int = 0
     effective_rows: float | None = None
+    is_population: bool = False  # the rows are no sample, so there are no intervals
 
     def estimate(self, metric: Metric | str, position: int | None = None) -> Estimate:
         """`position` picks a class other than the positive one."""
@@ -74,11 +75,13 @@ class Estimator:
     def proportion(self, successes: float, trials: float) -> Estimate:
         if not trials:
             return Estimate(None, reason="no rows")
+        if self.is_population:
+            return Estimate(successes / trials)
         method, find = ("exact", intervals.exact) if self.exact else ("wilson", intervals.wilson)
         return Estimate(successes / trials, find(successes, trials, self.level), method)
 
     def _interval(self, metric: Metric, scope: Any, value: float) -> tuple[Interval | None, Any]:
-        if metric.method == "none":
+        if metric.method == "none" or self.is_population:
             return None, None
         if metric.method == "delong":
             variance = self._auc_variance(metric, scope)

@@ -33,10 +33,9 @@ class OperatingPoint:
 
 def operating_point(estimator: Estimator, goal: str) -> OperatingPoint:
     evidence, (name, wanted) = estimator.evidence, read_goal(goal)
-    if (positive := evidence.positive) is None:
-        message = "an operating point needs a positive class"
-        raise DtdslError("no-positive", message, hint="name it with --positive")
-    ranking = evidence.scores and evidence.scores.ranking(positive)
+    positive = evidence.positive
+    assert positive is not None
+    ranking = evidence.scores.ranking(positive) if evidence.scores else None
     if ranking is None or math.isnan(ranking.auc):
         message = f"there is no threshold to choose: {evidence.reason('auc')}"
         raise DtdslError("no-curve", message)

@@ -5,24 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtdsl.data.cells import find_label
 from dtdsl.diagnostics import Diagnostic, DtdslError, did_you_mean
-from dtdsl.evaluation.cautions import cautions
+from dtdsl.evaluation.cautions import cautions, score_cautions
 from dtdsl.evaluation.curves import CURVES, Points, curve
 from dtdsl.evaluation.estimates import Estimate, Estimator
 from dtdsl.evaluation.formulas import TABLE
 from dtdsl.evaluation.metrics import Evidence, averages_of, find_metric
 from dtdsl.evaluation.operating import OperatingPoint
 from dtdsl.evaluation.rules import RuleResult
-from dtdsl.evaluation.truth import TrueError
 from dtdsl.language.nodes import Value
+from dtdsl.language.typecheck import Checked
+
+if TYPE_CHECKING:
+    from dtdsl.evaluation.truth import TrueError
 
 FORMAT = 1
+CURVE_SYNONYMS = {"pr": "precision-recall", "precision_recall": "precision-recall"}
 _MAIN = ("recall", "specificity", "precision", "negative_predictive_value", "f1")
 _RANKING = ("auc", "average_precision")
 
@@ -61,6 +65,7 @@ class Evaluation:
     estimator: Estimator
     title: str = ""
     rules: tuple[RuleResult, ...] = ()
+    tree: Checked | None = None  # whose rules those are
     by: str | None = None
     groups: Mapping[Value | None, Evaluation] = field(default_factory=dict)  # None: no value
     operating_points: tuple[OperatingPoint, ...] = ()
@@ -104,15 +109,22 @@ class Evaluation:
 
     @cached_property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        return (*self.notices, *cautions(self.estimator))
+        of_scores = score_cautions(self.estimator) if self.is_graded else ()
+        return (*self.notices, *cautions(self.estimator), *of_scores)
 
     @cached_property
     def is_graded(self) -> bool:
         """Whether the model gave scores that say more than its predictions do."""
         scores = self.evidence.scores
+        return scores is not None and (scores.score is not None or self.has_probabilities)
+
+    @cached_property
+    def has_probabilities(self) -> bool:
+        """Whether the model stated any, beyond the 0 and 1 of a leaf without counts."""
+        scores = self.evidence.scores
         if scores is None or scores.probabilities is None:
-            return scores is not None
-        return scores.score is not None or not np.isin(scores.probabilities, (0, 1)).all()
+            return scores is not None and scores.score_is_probability
+        return not np.isin(scores.probabilities, (0, 1)).all()
 
     @cached_property
     def metrics(self) -> Mapping[str, Estimate]:
@@ -141,10 +153,7 @@ class Evaluation:
         if self.is_graded:
             names += _RANKING if has_positive else ["auc"]
             names += ["hand_till_auc"] if len(self.classes) > 2 and not has_positive else []
-            if evidence.scores and evidence.scores.probabilities is None:
-                names += ["brier", "log_loss"] if evidence.scores.score_is_probability else []
-            elif evidence.scores and not np.isin(evidence.scores.probabilities, (0, 1)).all():
-                names += ["brier", "log_loss"]
+        names += ["brier", "log_loss"] if self.has_probabilities else []
         return tuple(dict.fromkeys([*names, *self.asked]))
 
     def __getitem__(self, name: str) -> Estimate:
@@ -155,7 +164,7 @@ class Evaluation:
 
         A class for which it is undefined is left out.
         """
-        name = "precision-recall" if name in ("pr", "precision_recall") else name
+        name = CURVE_SYNONYMS.get(name, name)
         if name not in CURVES:
             hint = did_you_mean(str(name), CURVES) or f"the curves are {', '.join(CURVES)}"
             raise DtdslError("bad-option", f"there is no curve `{name}`", hint=hint)
@@ -165,6 +174,12 @@ class Evaluation:
         wanted = self.classes if label is None else (label,)
         found = {x: curve(scores, name, self.classes.index(x), self.level) for x in wanted}
         return {x: points for x, points in found.items() if points is not None}
+
+    def require_curves(self, name: str) -> dict[Value, Points]:
+        if not (found := self.curves(name)):
+            reason = self.evidence.reason("brier" if name == "calibration" else "auc")
+            raise DtdslError("no-curve", f"there is no {name} curve: {reason}")
+        return found
 
     def to_json(self, everything: bool = False) -> dict[str, Any]:
         """With `everything`, each metric of each class, and all their averages."""
@@ -200,7 +215,8 @@ class Evaluation:
         if self.operating_points:
             content["operating_points"] = [point.to_json() for point in self.operating_points]
         if truth := self.true_error:
-            content["sample_error"] = self.sample_error.to_json()
+            if not self.estimator.is_population:
+                content["sample_error"] = self.sample_error.to_json()
             counts = {x: getattr(truth, x) for x in ("combinations", "wrong", "undecided")}
             content["true_error"] = {"value": truth.error, **counts}
         content["warnings"] = [

@@ -29,24 +29,26 @@ class Scores:
     _rankings: dict[int, Ranking | None] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, actual: Codes, predictions: Predictions) -> Scores:
+    def of(cls, actual: Codes, predictions: Predictions, rows: Codes | None = None) -> Scores:
+        """Each prediction stands for one row, or for its number of `rows`."""
         size, decided = len(predictions.classes), predictions.codes != UNDECIDED
-        if predictions.score is not None:
-            kept = decided & ~np.isnan(predictions.score)
-            probabilities, score = predictions.probabilities[kept], predictions.score[kept]
-            return cls(size, actual[kept], probabilities, score, predictions.score_class)
+        each = np.ones(len(actual)) if rows is None else rows.astype(float)
+        if (score := predictions.score) is not None:
+            every = cls(
+                size, actual, predictions.probabilities, score, predictions.score_class, each
+            )
+            return every.take(decided & ~np.isnan(score))
         one_way = decided & (predictions.leaf >= 0)
         keys = predictions.leaf[one_way].astype(np.intp) * size + actual[one_way]
-        pairs, rows = np.unique(keys, return_counts=True)
+        totals = np.bincount(keys, each[one_way]).astype(float)
+        pairs = np.flatnonzero(totals)
         leaves, classes = np.divmod(pairs, size)
-        by_leaf = cls(
-            size, classes, predictions.leaf_probabilities[leaves], weights=rows.astype(float)
-        )
+        by_leaf = cls(size, classes, predictions.leaf_probabilities[leaves], weights=totals[pairs])
         if not len(predictions.blended):
             return by_leaf
         several = predictions.leaf < 0
-        kept = decided[several]
-        return cls.joined([by_leaf, cls(size, actual[several][kept], predictions.blended[kept])])
+        blended = cls(size, actual[several], predictions.blended, weights=each[several])
+        return cls.joined([by_leaf, blended.take(decided[several])])
 
     @classmethod
     def joined(cls, parts: Sequence[Scores]) -> Scores:
@@ -67,6 +69,14 @@ class Scores:
         if self.weights is None:
             return np.bincount(self.actual, minlength=self.size).astype(np.float64)
         return totals_by(self.actual, self.weights, self.size)
+
+    @cached_property
+    def missing(self) -> NDArray[np.bool_]:
+        """The entries to leave out, before anything is measured."""
+        if self.score is not None:
+            return np.asarray(np.isnan(self.score))
+        assert self.probabilities is not None
+        return np.asarray(np.isnan(self.probabilities).any(axis=1))
 
     def take(self, entries: NDArray[Any]) -> Scores:
         names = ("actual", "probabilities", "score", "weights")

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtdsl.data.cells import find_label, folded
+from dtdsl.data.cells import find_label
 from dtdsl.data.table import Column, Floats, Table
 from dtdsl.diagnostics import DtdslError, did_you_mean
 from dtdsl.engine.compiled import Compiled
 from dtdsl.engine.predictions import UNDECIDED
 from dtdsl.evaluation import limits
-from dtdsl.evaluation.confusion import Confusion
 from dtdsl.language import nodes as n
 from dtdsl.language.typecheck import Checked
 from dtdsl.language.values import admits, cell_text, levels_of, show_name, show_type
@@ -31,7 +31,6 @@ class TrueError:
     combinations: int
     wrong: int  # the undecided ones too
     undecided: int
-    confusion: Confusion
 
     @property
     def error(self) -> float:
@@ -98,36 +97,47 @@ class Concept:
         labels[codes == UNDECIDED] = np.nan
         return Table.of([*columns, Column(self.target, self._label_type(), labels)], table.rows)
 
-    def true_error(self, model: Checked) -> TrueError:
-        """The exact error of a model whose inputs are among the concept's."""
-        compiled, classes = Compiled(model), list(self.checked.classes)
-        for label in model.classes:
-            if _matching(label, self.checked.classes) is None:
-                classes.append(label)
-        if model.classes and len(classes) == len(self.checked.classes) + len(model.classes):
-            find_label(model.classes[0], self.checked.classes, "the model's label")
-        positions = [classes.index(_or_else(x, self.checked.classes)) for x in model.classes]
-        recoded = np.array([*positions, UNDECIDED])
-        total = Confusion.of(classes, recoded[:0], recoded[:0])
+    def instances(self, model: Checked) -> Iterator[tuple[Table, Column]]:
+        """The labelled combinations, in batches: the model's inputs, and the true labels.
+
+        The labels are spelled as the model spells them, and start with the concept's classes.
+        """
+        own = self.checked.classes
+        spelled = {_matching(label, own): label for label in model.classes}
+        if model.classes and set(spelled) == {None}:
+            find_label(model.classes[0], own, "the model's label")
+        levels = [spelled.get(label, label) for label in own]
+        if model.classes and isinstance(model.classes[0], bool) and len(own) == 2:
+            levels = [spelled.get(label, not model.classes[0]) for label in own]
+        labelled = 0
         for table in self.combinations():
             actual = self._compiled.predict(table).codes
-            columns = (self._as_input(table, declared) for declared in model.used_inputs.values())
-            predicted = recoded[compiled.predict(Table.of(columns, table.rows)).codes]
-            labelled = actual != UNDECIDED
-            total += Confusion.of(classes, actual[labelled], predicted[labelled])
-        if not total.rows:
+            rows = np.flatnonzero(actual != UNDECIDED)
+            labelled += len(rows)
+            columns = (self._as_input(table, x).take(rows) for x in model.used_inputs.values())
+            labels = Column(self.target, n.LevelsType(tuple(levels)), actual[rows].astype(float))
+            yield Table.of(columns, len(rows)), labels
+        if not labelled:
             raise DtdslError("no-rows", "the concept leaves every combination undecided")
-        return TrueError(total.rows, total.rows - int(total.counts.trace()), total.undecided, total)
+
+    def true_error(self, model: Checked) -> TrueError:
+        """The exact error of a model whose inputs are among the concept's."""
+        compiled, rows, wrong, undecided = Compiled(model), 0, 0, 0
+        for table, labels in self.instances(model):
+            position = {label: at for at, label in enumerate(labels.levels or ())}
+            recoded = np.array([*(position.get(label, -1) for label in model.classes), -1])
+            codes = compiled.predict(table).codes
+            rows += table.rows
+            wrong += int(np.count_nonzero(recoded[codes] != labels.values))
+            undecided += int(np.count_nonzero(codes == UNDECIDED))
+        return TrueError(rows, wrong, undecided)
 
     def _label_type(self) -> n.LevelsType | n.BooleanType:
         output, classes = self.checked.model.output, self.checked.classes
         if output:
             return output.type
-        return (
-            n.BooleanType()
-            if list(map(repr, classes)) == ["False", "True"]
-            else n.LevelsType(classes)
-        )
+        is_boolean = len(classes) == 2 and isinstance(classes[0], bool)
+        return n.BooleanType() if is_boolean else n.LevelsType(classes)
 
     def _as_input(self, table: Table, wanted: n.Input) -> Column:
         """The concept's column as the model declares it: "1" may be 1, and levels may be fewer."""
@@ -152,15 +162,10 @@ def true_error(model: Checked, concept: Checked) -> TrueError:
 
 
 def _matching(value: n.Value, levels: tuple[n.Value, ...]) -> n.Value | None:
-    text = cell_text(value)
-    fits = [level for level in levels if cell_text(level) == text]
-    fits = fits or [level for level in levels if folded(cell_text(level)) == folded(text)]
-    return fits[0] if len(fits) == 1 else None
-
-
-def _or_else(value: n.Value, levels: tuple[n.Value, ...]) -> n.Value:
-    found = _matching(value, levels)
-    return value if found is None else found
+    for spelling in (value, int(value)) if isinstance(value, bool) else (value,):
+        with suppress(DtdslError):
+            return find_label(spelling, levels)
+    return None
 
 
 def _read_as(declared: n.Type, value: n.Value) -> n.Value | None:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from dtdsl.evaluation.estimates import Estimate
-from dtdsl.evaluation.formulas import TABLE
 from dtdsl.evaluation.metrics import averages_of, find_metric
 from dtdsl.evaluation.result import Evaluation
 from dtdsl.language.nodes import Value
@@ -61,30 +60,6 @@ def evaluation_text(found: Evaluation, everything: bool = False, thresholds: boo
     return "\n\n".join(sections) + "\n"
 
 
-def metric_list() -> str:
-    """Every metric, with its range, direction, formula and synonyms."""
-    entries = []
-    for metric in TABLE:
-        about = [metric_range(metric.range), DIRECTIONS[metric.direction]]
-        about += ["per class"] if metric.is_per_class else []
-        lines = [metric.formula, *([f"also {', '.join(metric.synonyms)}"] * bool(metric.synonyms))]
-        entries.append(f"{metric.name}  ({', '.join(filter(None, about))})")
-        entries += [paragraph(line, "    ") for line in lines]
-    ending = "f3 and the like give F-beta for any beta. A metric per class has the averages"
-    ending += " macro_NAME, micro_NAME and weighted_NAME; AUC and average precision have no micro."
-    return "\n".join([*entries, "", paragraph(ending)]) + "\n"
-
-
-DIRECTIONS = {1: "higher is better", -1: "lower is better", 0: ""}
-
-
-def metric_range(ends: tuple[float, float]) -> str:
-    low, high = ends
-    if math.isinf(high):
-        return "any number" if math.isinf(low) else f"from {low:g}"
-    return f"{low:g} to {high:g}"
-
-
 def _heading(found: Evaluation) -> str:
     rows = plural(found.rows, "row")
     if found.undecided:
@@ -134,7 +109,8 @@ def _metrics(found: Evaluation, names: Iterable[str]) -> str:
         if estimate.left_out:
             remark = f"{remark}  without {_some(estimate.left_out)}".lstrip()
         rows.append([title, _value(name, estimate), remark])
-    return table(["metric", "value", f"{percent(found.level)} interval"], rows, [1], wrap=2)
+    interval = "" if found.estimator.is_population else f"{percent(found.level)} interval"
+    return table(["metric", "value", interval], rows, [1], wrap=2)
 
 
 def _classes(found: Evaluation) -> Iterator[str]:
@@ -178,7 +154,7 @@ def _truth(found: Evaluation) -> Iterator[str]:
             ["sample error", figure(sample.value), estimated],
             ["true error", figure(truth.error), exact],
         ]
-        yield table(None, rows, right=[1], wrap=2)
+        yield table(None, rows[found.estimator.is_population :], right=[1], wrap=2)
 
 
 def _thresholds(found: Evaluation, everything: bool) -> Iterator[str]:
@@ -195,7 +171,7 @@ def _thresholds(found: Evaluation, everything: bool) -> Iterator[str]:
                 *(count(column[at]) for column in columns[1:5]),
                 *(_dashed(Estimate(column[at])) for column in columns[5:9]),
             ]
-            for at in shown.astype(int)
+            for at in map(int, shown)
         ]
         some = f" ({len(rows)} of {total:,}; --all lists each)" if len(rows) < total else ""
         heading = paragraph(f"Thresholds for {show_value(label)}{some}:")

@@ -13,7 +13,7 @@ import numpy as np
 
 from dtdsl.diagnostics import DtdslError, notify, printable
 from dtdsl.evaluation.curves import CURVES, Points
-from dtdsl.evaluation.result import Evaluation
+from dtdsl.evaluation.result import CURVE_SYNONYMS, Evaluation
 from dtdsl.language.values import cell_text
 from dtdsl.report.terminal import count, figure, plural
 
@@ -62,11 +62,7 @@ def panels(found: Evaluation) -> list[str]:
     if not found.is_graded:
         return ["confusion", "roc"]
     names = [name for name in PANELS if name != "thresholds" or found.positive is not None]
-    scores = found.evidence.scores
-    stated = (
-        scores.score_is_probability if scores.probabilities is None else "brier" in found.headline
-    )
-    return [name for name in names if name != "calibration" or stated]
+    return [name for name in names if name != "calibration" or found.has_probabilities]
 
 
 def plot(found: Evaluation, names: Sequence[str] | None = None, format: str = "svg") -> bytes:
@@ -137,11 +133,8 @@ def _confusion(axes: Axes, found: Evaluation) -> None:
 
 
 def _curve_of(axes: Axes, found: Evaluation, name: str) -> None:
-    curves = found.curves(name)
-    if not curves:
-        reason = found["brier" if name == "calibration" else "auc"].reason
-        raise DtdslError("no-curve", f"there is no {name} curve: {reason}")
-    name, named = name if name in CURVES else "precision-recall", {}
+    curves, name = found.require_curves(name), CURVE_SYNONYMS.get(name, name)
+    named: dict[str, Points] = {}
     for label, points in curves.items():
         legend = _label(cell_text(label))
         if name in _SUMMARIES:
@@ -179,7 +172,7 @@ def _curves(axes: Axes, name: str, curves: Mapping[str, Points]) -> None:
         axes.plot([0, 1], [0, 1], **_GUIDE)
     if name == "lift":
         axes.axhline(1, **_GUIDE)
-    axes.set_ylim((0, None) if name == "lift" else (-0.02, 1.02))
+    axes.set_ylim(-0.02, None if name == "lift" else 1.02)
     if name != "thresholds":
         axes.set_xlim(-0.02, 1.02)
     handles, legends = zip(*lines, strict=True)

@@ -1,0 +1,132 @@
+"""`Evaluation`, with its ways of being shown, saved and turned into frames."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dtdsl.diagnostics import DtdslError, did_you_mean
+from dtdsl.evaluation import result
+from dtdsl.evaluation.curves import CURVES
+from dtdsl.evaluation.estimates import Estimate
+from dtdsl.files import PathLike, write_file
+from dtdsl.language.values import cell_text
+
+if TYPE_CHECKING:
+    import polars as pl
+
+TABLES = ("metrics", "per_class", "confusion", "rules", "groups", *CURVES)
+
+
+class Evaluation(result.Evaluation):
+    """How one model did on one table. `evaluation["recall"]` has a value and an interval."""
+
+    @classmethod
+    def of(cls, found: result.Evaluation) -> Evaluation:
+        parts = {field.name: getattr(found, field.name) for field in fields(found)}
+        parts["groups"] = {value: cls.of(group) for value, group in found.groups.items()}
+        return cls(**parts)
+
+    def report(self, everything: bool = False, thresholds: bool = False) -> str:
+        """The text that `dtdsl evaluate` prints."""
+        from dtdsl.report.evaluation import evaluation_text
+
+        return evaluation_text(self, everything, thresholds)
+
+    def to_columns(self, table: str = "metrics") -> dict[str, list[Any]]:
+        """One of TABLES as a list for each column. An undefined value is None."""
+        name = result.CURVE_SYNONYMS.get(table, table)
+        if name not in TABLES:
+            hint = did_you_mean(str(table), TABLES) or f"the tables are {', '.join(TABLES)}"
+            raise DtdslError("bad-option", f"there is no table `{table}`", hint=hint)
+        if name in CURVES:
+            columns: dict[str, list[Any]] = {"class": []}
+            for label, points in self.require_curves(name).items():
+                for key, values in points.items():
+                    cells = [None if cell != cell else cell for cell in values.tolist()]
+                    columns.setdefault(key, []).extend(cells)
+                columns["class"] += [label] * len(cells)
+            return columns
+        rows = getattr(self, f"_{name}_rows")()
+        return {key: [row[key] for row in rows] for key in (rows[0] if rows else ())}
+
+    def to_polars(self, table: str = "metrics") -> pl.DataFrame:
+        import polars as pl
+
+        return pl.DataFrame(self.to_columns(table), strict=False)
+
+    def to_pandas(self, table: str = "metrics") -> Any:
+        import pandas as pd
+
+        return pd.DataFrame(self.to_columns(table))
+
+    def plot(self, path: PathLike, *panels: str) -> None:
+        """Writes an .svg or a .png of "confusion" or the named curves; by default, of them all."""
+        from dtdsl.report.plots import plot
+
+        write_file(path, plot(self, panels, Path(path).suffix.lower().removeprefix(".")))
+
+    def to_html(self) -> str:
+        """A page that stands alone."""
+        from dtdsl.report.html import evaluation_html
+
+        return evaluation_html(self)
+
+    def _repr_html_(self) -> str:
+        from dtdsl.report.notebook import evaluation_html
+
+        return evaluation_html(self)
+
+    def __str__(self) -> str:
+        return "\n".join([self.report(), *map(str, self.warnings)]).rstrip()
+
+    def __repr__(self) -> str:
+        accuracy = self.evidence.value("accuracy")
+        coverage = f", coverage {self.coverage:.3f}" if self.undecided else ""
+        return f"<dtdsl.Evaluation: {self.rows:,} rows{coverage}, accuracy {accuracy:.3f}>"
+
+    def _metrics_rows(self) -> list[dict[str, Any]]:
+        return [self._row(name, found, self) for name, found in self.metrics.items()]
+
+    def _per_class_rows(self) -> list[dict[str, Any]]:
+        return [
+            {"class": label, **self._row(name, found, self)}
+            for label, of_class in self.per_class.items()
+            for name, found in of_class.items()
+        ]
+
+    def _groups_rows(self) -> list[dict[str, Any]]:
+        return [
+            {"group": value, "rows": group.rows, **self._row(name, group[name], group)}
+            for value, group in self.groups.items()
+            for name in self.headline
+        ]
+
+    def _confusion_rows(self) -> list[dict[str, Any]]:
+        names = [f"predicted {cell_text(label)}" for label in self.classes]
+        undecided = self.evidence.confusion.undecided_by_class.tolist()
+        return [
+            {"actual": label, **dict(zip(names, row, strict=True)), "undecided": left}
+            for label, row, left in zip(
+                self.classes, self.confusion.tolist(), undecided, strict=True
+            )
+        ]
+
+    def _rules_rows(self) -> list[dict[str, Any]]:
+        names = ("line", "text", "label", "reason", "rows", "shared_rows", "right")
+        return [
+            {name: getattr(rule, name) for name in names}
+            | {"accuracy": rule.accuracy.value, **_ends(rule.accuracy)}
+            for rule in self.rules
+        ]
+
+    @staticmethod
+    def _row(name: str, found: Estimate, of: result.Evaluation) -> dict[str, Any]:
+        about = {"method": found.method, "reason": found.reason, "coverage": of.coverage}
+        return {"metric": name, "value": found.value, **_ends(found), **about}
+
+
+def _ends(found: Estimate) -> dict[str, float | None]:
+    low, high = found.interval or (None, None)
+    return {"low": low, "high": high}

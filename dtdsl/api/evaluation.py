@@ -1,0 +1,236 @@
+"""`evaluate`, `metrics` and `sample`."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dtdsl import threads
+from dtdsl.api.evaluated import Evaluation
+from dtdsl.data.cells import find_label, plain
+from dtdsl.data.frames import named_columns
+from dtdsl.data.loading import Sheet, bind, open_table, read_column, stream
+from dtdsl.data.options import NOMINAL, ReadOptions
+from dtdsl.data.table import Column
+from dtdsl.diagnostics import Diagnostic, DtdslError, collecting, relay
+from dtdsl.evaluation import saved
+from dtdsl.evaluation.assess import assess
+from dtdsl.evaluation.confusion import positive_class
+from dtdsl.evaluation.options import EvaluateOptions, share, whole_number
+from dtdsl.files import PathLike, display_name
+from dtdsl.language.nodes import NumberType, Value
+from dtdsl.options import sort_options
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from dtdsl.api.tree import Tree
+
+
+def evaluate(
+    tree: Tree | PathLike,
+    data: Any = None,
+    target: str | None = None,
+    positive: object = None,
+    *,
+    by: str | None = None,
+    truth: Tree | PathLike | None = None,
+    jobs: int | None = None,
+    **options: Any,
+) -> Evaluation:
+    """A tree's confusion matrix, metrics, curves and rules on labelled rows.
+
+    `target` is the tree's output unless given. `by` names a column of subgroups. `truth` is the
+    true concept, which gives the true error; without `data`, the rows are all its combinations.
+    """
+    from dtdsl.api.tree import as_tree
+    from dtdsl.engine.compiled import Compiled
+    from dtdsl.evaluation.tally import Tally
+    from dtdsl.evaluation.truth import Concept
+
+    asked, reading = sort_options(options, EvaluateOptions, ReadOptions)
+    checked = as_tree(tree).located
+    checked.refuse_holes()
+    concept = None if truth is None else Concept(as_tree(truth).located)
+    tally, output = Tally(Compiled(checked)), checked.model.output
+    with threads.limited_to(jobs), _noting() as notices:
+        true_error = concept.true_error(checked) if concept else None
+        if data is None:
+            if concept is None or by is not None:
+                message = "there is no table to evaluate on"
+                raise DtdslError("usage", message, hint="give one, or --truth without --by")
+            for table, labels in concept.instances(checked):
+                tally.add(table, labels)
+            rows = f"every combination of {_name(truth, 'the concept')}"
+        else:
+            target = target or (output.name if output else concept.target if concept else None)
+            if target is None:
+                hint = "name it with --target, or with an `output` line in the rule file"
+                raise DtdslError("no-target", "the column of labels is not known", hint=hint)
+            for batch in stream(data, reading):
+                sheet, labels = saved.labelled(batch, target, checked.classes)
+                groups = None if by is None else read_column(sheet, by, NOMINAL)
+                tally.add(bind(sheet, checked), labels, groups)
+            rows = sheet.name
+            if not tally.rows:
+                raise DtdslError("no-rows", f"{rows}: no row has a label in `{target}`")
+    found = tally.evaluation(positive, asked, is_population=data is None)
+    span = checked.model.body.span
+    source = span.source.name if span and not span.source.name.startswith("<") else "The tree"
+    title = f"{source} on {rows}"
+    return Evaluation.of(replace(found, title=title, true_error=true_error, notices=tuple(notices)))
+
+
+def metrics(
+    actual: Any,
+    predicted: Any = None,
+    score: Any = None,
+    positive: object = None,
+    *,
+    data: Any = None,
+    by: Any = None,
+    classes: Sequence[Value] | None = None,
+    ordered: bool = False,
+    threshold: float | None = None,
+    jobs: int | None = None,
+    **options: Any,
+) -> Evaluation:
+    """The same for any model's predictions: as sequences, or as names of columns in `data`.
+
+    A missing prediction is undecided. `score` ranks the positive class; or it holds each class's
+    probability, as a mapping from labels or a matrix in the order of the classes. Without
+    `predicted`, the scores decide, at `threshold`. `classes` lists the classes in their order.
+    """
+    asked, reading = sort_options(options, EvaluateOptions, ReadOptions)
+    _check_arguments(predicted, score, threshold)
+    is_positional = False
+    if data is None:
+        columns = {"actual": actual, "predicted": predicted, "group": by}
+        score, is_positional = _add_scores(columns, score)
+        data = {name: x for name, x in columns.items() if x is not None or name == "actual"}
+        actual, predicted, by = (name if name in data else None for name in list(columns)[:3])
+    with threads.limited_to(jobs), _noting() as notices:
+        sheet, answers = saved.read_answers(
+            open_table(data, reading), actual, predicted, _classes(classes)
+        )
+        answers = replace(answers, ordered=answers.ordered or ordered)
+        if by is not None:
+            answers = replace(answers, groups=saved.read_groups(sheet, by))
+        position = positive_class(answers.classes, positive)
+        if score is not None:
+            names = _score_columns(sheet, score, answers.classes, is_positional)
+            answers, position = saved.with_scores(sheet, answers, names, positive)
+        if predicted is None:
+            answers, position = saved.decided_by_scores(answers, position, threshold)
+        found = assess(answers, position, asked)
+    return Evaluation.of(replace(found, title=_name(data, ""), notices=tuple(notices)))
+
+
+def sample(
+    concept: Tree | PathLike, rows: int | None = None, *, noise: float = 0.0, seed: int = 0
+) -> pl.DataFrame:
+    """Rows labelled by a tree: every combination of its inputs' values, or `rows` seeded draws.
+
+    With chance `noise`, a row's label is changed to another class.
+    """
+    import polars as pl
+
+    from dtdsl.api.tree import as_tree
+    from dtdsl.evaluation.truth import Concept
+
+    rows = None if rows is None else whole_number(rows, "rows", least=1)
+    noise, seed = share(noise, "noise", ends=True), whole_number(seed, "seed")
+    table = Concept(as_tree(concept).located).sample(rows, noise, seed)
+    return pl.DataFrame([_series(column) for column in table.columns.values()])
+
+
+def _series(column: Column) -> pl.Series:
+    import polars as pl
+
+    held = pl.Series(column.name, column.values, nan_to_null=True)
+    if column.levels is not None:
+        return pl.Series(column.name, column.levels, strict=False).gather(held.cast(pl.UInt32))
+    is_whole = isinstance(column.type, NumberType) and column.type.integer
+    return held.cast(pl.Int64) if is_whole and np.abs(column.values).max() < 2**53 else held
+
+
+@contextmanager
+def _noting() -> Iterator[list[Diagnostic]]:
+    """The notices of the enclosed work are shown as usual, and kept as well."""
+    notices: list[Diagnostic] = []
+    try:
+        with collecting() as notices:
+            yield notices
+    finally:
+        for notice in notices:
+            relay(notice)
+
+
+def _name(given: object, otherwise: str) -> str:
+    return display_name(given) if isinstance(given, str | os.PathLike) else otherwise
+
+
+def _check_arguments(predicted: Any, score: Any, threshold: Any) -> None:
+    if predicted is None and score is None:
+        raise DtdslError("usage", "there is nothing to measure", hint="give --predicted or --score")
+    if threshold is not None:
+        if predicted is not None:
+            raise DtdslError("usage", "a threshold makes predictions, and they are already given")
+        if not isinstance(threshold, Real) or math.isnan(threshold):
+            raise DtdslError("bad-option", f"threshold must be a number; it is {threshold!r}")
+
+
+def _classes(given: Any) -> list[Value] | None:
+    if given is None:
+        return None
+    labels = [plain(label) for label in given] if np.ndim(given) == 1 else []
+    found = [label for label in labels if label is not None]
+    kinds = {float if type(label) is int else type(label) for label in labels}
+    if len(kinds) != 1 or len(set(found)) != len(labels):
+        raise DtdslError("bad-option", "classes must be a list of different labels of one type")
+    return found
+
+
+def _add_scores(columns: dict[str, Any], score: Any) -> tuple[Any, bool]:
+    """Puts the scores among the columns. Gives their names, and whether they go by position."""
+    if score is None:
+        return None, False
+    if isinstance(score, Mapping):
+        names = {label: f"score for {label}" for label in score}
+        columns.update({names[label]: column for label, column in score.items()})
+        return names, False
+    if hasattr(score, "columns"):
+        named = {f"score {name}": column for name, column in named_columns(score)[0]}
+        columns.update(named)
+        return list(named), False
+    first = next(iter(score), None) if isinstance(score, list | tuple | np.ndarray) else None
+    if not isinstance(first, list | tuple | np.ndarray):
+        columns["score"] = score
+        return "score", False
+    try:
+        matrix = np.asarray(score, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise DtdslError("bad-argument", "`score` is not a matrix of numbers") from None
+    named = {f"score {at + 1}": column for at, column in enumerate(matrix.T)}
+    columns.update(named)
+    return list(named), len(named) > 1
+
+
+def _score_columns(
+    sheet: Sheet, score: Any, classes: Sequence[Value], is_positional: bool
+) -> Mapping[Value | None, str]:
+    if isinstance(score, Mapping):
+        return {find_label(label, classes): name for label, name in score.items()}
+    if not is_positional:
+        return saved.score_columns(sheet, [score] if isinstance(score, str) else score, classes)
+    if len(score) != len(classes):
+        message = f"`score` has {len(score)} columns, and there are {len(classes)} classes"
+        raise DtdslError("bad-argument", message, hint="list the columns' classes in classes=")
+    return dict(zip(classes, score, strict=True))

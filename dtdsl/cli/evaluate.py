@@ -1,0 +1,43 @@
+"""`dtdsl evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+import dtdsl
+from dtdsl.cli.common import Jobs, Rules, with_option_groups
+from dtdsl.cli.showing import By, Positive, ShowOptions, show
+from dtdsl.data.options import ReadOptions
+from dtdsl.evaluation.options import EvaluateOptions
+
+
+@with_option_groups
+def command(
+    rules: Rules,
+    data: Annotated[
+        str | None, typer.Argument(metavar="DATA", help="A table, or - for standard input.")
+    ] = None,
+    *,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The column of labels, if not the rules' output."),
+    ] = None,
+    positive: Positive = None,
+    by: By = None,
+    truth: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CONCEPT", help="The true concept, as a rule file. It gives the true error."
+        ),
+    ] = None,
+    jobs: Jobs = None,
+    showing: ShowOptions,
+    asked: EvaluateOptions,
+    reading: ReadOptions,
+) -> None:
+    """Measure a tree against labelled rows: confusion matrix, metrics, and a table per rule.
+
+    With --truth and no DATA, the rows are every combination of the concept's inputs.
+    """
+    options = {"by": by, "truth": truth, "jobs": jobs, **vars(asked), **vars(reading)}
+    show(dtdsl.evaluate(rules, data, target, positive, **options), showing)

@@ -1,0 +1,54 @@
+"""`dtdsl metrics`."""
+
+from typing import Annotated
+
+import typer
+
+import dtdsl
+from dtdsl.cli.common import Data, Jobs, emit, with_option_groups
+from dtdsl.cli.showing import By, Positive, ShowOptions, show
+from dtdsl.data.options import ReadOptions
+from dtdsl.evaluation.options import EvaluateOptions
+
+
+def _list_metrics(wanted: bool) -> None:
+    if wanted:
+        from dtdsl.report.metric_list import metric_list
+
+        emit(metric_list())
+        raise typer.Exit
+
+
+@with_option_groups
+def command(
+    data: Data,
+    *,
+    actual: Annotated[str, typer.Option(metavar="COLUMN", help="The true labels.")],
+    predicted: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The predictions; empty is undecided.")
+    ] = None,
+    score: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[LABEL=]COLUMN",
+            help="The positive class's score. Or repeat it, with each class's probability.",
+        ),
+    ] = None,
+    positive: Positive = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="SCORE", help="Without --predicted: positive from this score up."),
+    ] = None,
+    by: By = None,
+    listing: Annotated[
+        bool,
+        typer.Option("--list", callback=_list_metrics, is_eager=True, help="List every metric."),
+    ] = False,
+    jobs: Jobs = None,
+    showing: ShowOptions,
+    asked: EvaluateOptions,
+    reading: ReadOptions,
+) -> None:
+    """Measure any model's saved predictions."""
+    options = {"by": by, "threshold": threshold, "jobs": jobs, **vars(asked), **vars(reading)}
+    show(dtdsl.metrics(actual, predicted, score or None, positive, data=data, **options), showing)

@@ -57,7 +57,7 @@ class Folds:
         tested = float(self.times_tested.sum()) / len(self.splits)
         if self.forward:
             return tested / float(np.mean([len(self.train(split)) for split in self.splits]))
-        return tested / (self.tested_in.shape[1] - tested)
+        return tested / (len(self.times_tested) - tested)
 
 
 def random_words(count: int, *seed: int) -> NDArray[np.uint64]:
@@ -81,7 +81,7 @@ def kfold(strata: Codes, folds: int, repeats: int = 1, seed: int = 0) -> Folds:
     return Folds(tested_in)
 
 
-def group_kfold(groups: Codes, folds: int, repeats: int = 1, seed: int = 0) -> Folds:
+def group_kfold(groups: NDArray[Any], folds: int, repeats: int = 1, seed: int = 0) -> Folds:
     """Whole groups in random order, each to the fold that is smallest so far."""
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     _require_enough(len(sizes), folds, "groups")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -14,7 +15,8 @@ from dtdsl.language.typecheck import Checked, typecheck
 
 if TYPE_CHECKING:
     from dtdsl.data.table import Floats
-    from dtdsl.evaluation.resampling import Folds
+    from dtdsl.evaluation.resampling import Folds, Rows
+    from dtdsl.evaluation.result import Evaluation
     from dtdsl.experiment.outcomes import HeldOut
 
 FORMAT = 1
@@ -33,10 +35,15 @@ class Estimate:
     sd: float | None = None
     folds: tuple[float | None, ...] = ()
     training: float | None = None  # on the rows that each fold trained on
+    average: str | None = None  # macro, micro or weighted, where it is one
+    left_out: tuple[Value, ...] | None = None  # the classes that the average skips
 
     def to_json(self) -> dict[str, Any]:
         always = ("value", "mean", "sd")
-        return {k: v for k, v in vars(self).items() if v is not None or k in always}
+        content = {k: v for k, v in vars(self).items() if v is not None or k in always}
+        if self.interval:  # JSON has no infinity
+            content["interval"] = [end if math.isfinite(end) else None for end in self.interval]
+        return content
 
 
 @dataclass(frozen=True)
@@ -73,9 +80,9 @@ class ModelResult:
     text: str | None  # the rules as written, or as fitted on all rows. A rival has none.
     held_out: HeldOut = field(repr=False)
     # `dtdsl.evaluate`'s result for the out-of-fold predictions of the first repeat: the curves.
-    evaluate_held_out: Callable[[], Any] = field(repr=False)
+    evaluate_held_out: Callable[[], Evaluation] = field(repr=False)
     # The same for `tree` on all the rows: the table per rule.
-    evaluate_tree: Callable[[Checked], Any] = field(repr=False)
+    evaluate_tree: Callable[[Checked], Evaluation] = field(repr=False)
     true_error: float | None = None  # of `tree`, where the true concept is known
     tuning: tuple[Choice, ...] = ()
     learning_curve: tuple[CurvePoint, ...] = ()
@@ -139,7 +146,7 @@ class DatasetResult:
     rows: int
     target: str
     classes: tuple[Value, ...]
-    class_counts: tuple[int, ...]
+    class_counts: tuple[int, ...]  # of the tested rows
     positive: Value | None
     resampling: Mapping[str, Any]  # the spec's section, with its defaults
     models: Mapping[str, ModelResult]  # in the spec's order
@@ -148,6 +155,8 @@ class DatasetResult:
     comparisons: tuple[Comparison, ...]
     verdict: str
     folds: Folds = field(repr=False)
+    row_numbers: Rows = field(repr=False)  # where each labelled row stands in its file, from 1
+    rows_in_files: int  # with the unlabelled ones. A test set's rows are numbered on from the rest.
 
     @property
     def baseline(self) -> float:
@@ -198,8 +207,9 @@ class StudyRow:
 
 @dataclass(frozen=True)
 class Fingerprint:
-    role: Literal["data", "rules", "folds"]
-    path: str  # as the spec names it
+    role: Literal["data", "rules"]
+    key: str  # where the spec names it, as in models.by-hand.rules
+    path: str  # relative to the spec
     sha256: str
 
 
@@ -245,4 +255,4 @@ class Results:
 
 
 def _count(cell: float) -> float:
-    return int(round(cell)) if abs(cell - round(cell)) < 1e-9 else cell
+    return round(cell) if abs(cell - round(cell)) < 1e-9 else cell

@@ -1,0 +1,160 @@
+"""Running a spec, checking that a recorded run still holds, and comparing two."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from dtdsl import threads
+from dtdsl.api import run_folder
+from dtdsl.api.run_folder import Manifest, read_manifest, read_record
+from dtdsl.api.run_writing import check_replaceable, write_folder
+from dtdsl.diagnostics import DtdslError, relay
+from dtdsl.experiment import settings
+from dtdsl.experiment.changes import Change, Changes, Record, Subject, changes_between
+from dtdsl.experiment.loading import load
+from dtdsl.experiment.results import Comparison, ModelResult, Results
+from dtdsl.experiment.runner import Progress, run_experiment
+from dtdsl.files import PathLike, read_bytes
+from dtdsl.report.runs import run_text
+
+if TYPE_CHECKING:
+    import polars as pl
+
+RUNS = "runs"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run(Results):
+    """The results of an experiment. `str` gives its summary."""
+
+    folder: Path | None = None
+
+    @property
+    def models(self) -> Mapping[str, ModelResult]:
+        if len(self.datasets) > 1:
+            hint = "use .datasets[i].models"
+            raise DtdslError("bad-argument", "this run has several data sets", hint=hint)
+        return self.datasets[0].models
+
+    @property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        return self.across if len(self.datasets) > 1 else self.datasets[0].comparisons
+
+    def to_frame(self) -> pl.DataFrame:
+        """A Polars frame with a row for each data set, model and metric."""
+        import polars as pl
+
+        rows = [
+            (dataset.name, name, metric, x.value, *(x.interval or (None, None)), x.mean, x.sd)
+            for dataset in self.datasets
+            for name, model in dataset.models.items()
+            for metric, x in model.metrics.items()
+        ]
+        names = dict.fromkeys(("dataset", "model", "metric"), pl.String)
+        figures = dict.fromkeys(("value", "low", "high", "mean", "sd"), pl.Float64)
+        return pl.DataFrame(rows, {**names, **figures}, orient="row")
+
+    def __str__(self) -> str:
+        return run_text(self)
+
+    def __repr__(self) -> str:
+        return f"<dtdsl.Run {self.name}: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        from dtdsl.report.html import run_html
+
+        size, page = "width: 100%; height: 40em; border: 0", html.escape(run_html(self))
+        return f'<iframe title="Report" style="{size}" srcdoc="{page}"></iframe>'
+
+
+def run(
+    spec: PathLike | Mapping[str, Any],
+    *,
+    data: Any = None,
+    out: PathLike | Literal[False] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Run the experiment in a spec file, or in a mapping with the same keys.
+
+    `data` is a table to use in place of the spec's. The run folder goes to `out`. By default that
+    is runs/NAME for a file, and a mapping writes nothing; nor does `out=False`.
+    """
+    if not isinstance(spec, str | os.PathLike | Mapping):
+        raise DtdslError("bad-argument", "dtdsl.run takes the path of a spec, or a mapping")
+    experiment = load(spec, data)
+    name, folder = experiment.spec.name or "", None
+    if out is None and not isinstance(spec, Mapping):
+        folder = Path(RUNS, run_folder.file_names([name])[name])
+    elif out is not None and out is not False:
+        folder = Path(out)
+    if folder:
+        check_replaceable(folder)
+    with threads.limited_to(jobs):
+        results = run_experiment(experiment, scheduler, progress)
+        if folder:
+            write_folder(folder, run_folder.run_files(experiment, results, folder))
+    for warning in results.warnings:
+        relay(warning)
+    return Run(**vars(results), folder=folder)
+
+
+def verify(
+    folder: PathLike,
+    *,
+    spec: PathLike | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Changes:
+    """Run a recorded experiment again, and find what has changed. Nothing is written.
+
+    It runs `spec`, or else the file that was run, or else the run folder's own copy.
+    """
+    manifest = read_manifest(folder)
+    recorded = read_record(folder, manifest)
+    if spec is None:
+        original = Path(folder).resolve() / (manifest.spec or run_folder.SPEC)
+        spec = os.path.relpath(original) if original.is_file() else Path(folder, run_folder.SPEC)
+    experiment, files = load(spec), []
+    for place, file in settings.files_in(experiment.spec):
+        if Path(file).name == settings.IN_MEMORY:
+            message = "this run took a table or a tree from memory, so it cannot be run again"
+            raise DtdslError("not-repeatable", message)
+        if Path(file).exists():
+            files.append(settings.fingerprint(experiment, place, file))
+    written = json.loads(json.dumps(settings.plain(experiment.spec, experiment.folder)))
+    current, failure = Record(written, files, settings.versions(experiment.spec)), None
+    try:
+        with threads.limited_to(jobs):
+            results = run_experiment(experiment, scheduler, progress, check_hashes=False)
+        figures = json.loads(json.dumps(results.to_json(), default=str))
+        current = replace(current, results=figures, trees=run_folder.tree_hashes(results))
+    except DtdslError as error:
+        if error.code == "scheduler" or changes_between(recorded, current).same:
+            raise
+        failure = error.diagnostic.message
+    found = changes_between(recorded, current, failure)
+    return replace(found, changes=(*found.changes, *_edits(Path(folder), manifest)))
+
+
+def compare(a: PathLike, b: PathLike) -> Changes:
+    """How the run in folder `b` differs from that in `a`, in settings and in metrics."""
+    return changes_between(read_record(a, read_manifest(a)), read_record(b, read_manifest(b)))
+
+
+def _edits(folder: Path, manifest: Manifest) -> Iterator[Change]:
+    """The run folder's own files that are no longer as it wrote them."""
+    subjects: Mapping[str, Subject] = {".yaml": "spec", ".dt": "rules", ".csv": "figures"}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder).as_posix()
+        is_own = name in manifest.contents and path.suffix in subjects and path.is_file()
+        if is_own and run_folder.digest(read_bytes(path)) != manifest.contents[name]:
+            yield Change(subjects[path.suffix], str(path), "as recorded", "edited")

@@ -1,0 +1,25 @@
+"""`dtdsl compare`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from dtdsl.cli.common import AsJson, emit, emit_json
+
+
+def command(
+    a: Annotated[str, typer.Argument(metavar="RUN_A", help="A run folder.")],
+    b: Annotated[str, typer.Argument(metavar="RUN_B", help="Another.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show the change in settings and in metrics from one recorded run to another."""
+    from dtdsl.api.runs import compare
+    from dtdsl.report.runs import changes_text
+
+    found = compare(a, b)
+    if as_json:
+        emit_json(found.to_json())
+    else:
+        emit(changes_text(found, ("A", "B")))

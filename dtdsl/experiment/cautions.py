@@ -1,0 +1,86 @@
+"""What a reader should know about how the figures were made."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from dtdsl.diagnostics import Diagnostic, Severity
+from dtdsl.experiment.problems import Problem
+from dtdsl.experiment.results import ModelResult
+from dtdsl.experiment.verdict import listed
+from dtdsl.language.values import show_value
+
+_RARE_CLASSES_NAMED = 5
+
+
+def cautions(problem: Problem, models: Mapping[str, ModelResult]) -> Iterator[Diagnostic]:
+    yield from _of_scheme(problem)
+    yield from _of_rare_classes(problem)
+    for model in models.values():
+        yield from _of_model(problem, model)
+    written = [name for name, model in models.items() if model.kind in ("written", "hybrid")]
+    if written and problem.scheme != "test-set":
+        message = (
+            f"cross-validation cannot tell whether the written rules of {listed(written)} "
+            "have already seen this data"
+        )
+        hint = "if they were made by looking at it, their figures are too good: test on new rows"
+        yield _caution("written-rules", message, hint, "notice")
+
+
+def _of_scheme(problem: Problem) -> Iterator[Diagnostic]:
+    if problem.scheme == "holdout" and len(problem.folds.splits) > 1:
+        message = "the test sets of repeated holdout overlap, so the repeats are not independent"
+        hint = "the intervals and tests allow for that"
+        yield _caution("overlapping-tests", message, hint, "notice")
+    if problem.scheme == "bootstrap" and problem.learners:
+        message = "a bootstrap trains on about 63% of the distinct rows, and tests the others"
+        hint = "so it tends to understate a model that is fitted on all rows"
+        yield _caution("out-of-bag", message, hint, "notice")
+
+
+def _of_rare_classes(problem: Problem) -> Iterator[Diagnostic]:
+    folds = max(np.bincount([split.repeat for split in problem.folds.splits]))
+    if problem.scheme == "leave-one-out" or folds == problem.table.rows:
+        return
+    rare = [
+        f"{show_value(label)} ({rows} row{'s' * (rows > 1)})"
+        for label, rows in zip(problem.labels.classes, problem.class_counts, strict=True)
+        if 0 < rows < folds
+    ]
+    if len(rare) > _RARE_CLASSES_NAMED:
+        rare[_RARE_CLASSES_NAMED:] = [f"{len(rare) - _RARE_CLASSES_NAMED} more classes"]
+    if rare:
+        message = f"some of the {folds} folds test no row of the class {listed(rare)}"
+        hint = "its metrics are undefined in those folds; the pooled values count every row"
+        yield _caution("rare-class", message, hint)
+
+
+def _of_model(problem: Problem, model: ModelResult) -> Iterator[Diagnostic]:
+    if model.coverage < 1:
+        message = f"{model.name} decides only {model.coverage:.1%} of the rows"
+        hint = "its figures leave the rest out; comparisons and requirements count them as wrong"
+        yield _caution("undecided", message, hint)
+    counts, accuracy = np.array(problem.class_counts), 1 - model.test_error
+    baseline = counts.max() / counts.sum()
+    if not problem.is_baseline(model.name) and accuracy <= baseline + 1e-9:
+        label = show_value(problem.labels.classes[int(counts.argmax())])
+        message = (
+            f"the accuracy of {model.name}, {accuracy:.3f}, does not beat the majority baseline: "
+            f"always answering {label} gets {baseline:.3f}"
+        )
+        yield _caution("baseline", message, "judge it by balanced accuracy, recall or MCC")
+    is_one_by_one = max(model.held_out.sizes) == 1
+    if problem.is_baseline(model.name) and is_one_by_one and accuracy < baseline - 1e-9:
+        message = (
+            f"leave-one-out is unfair to {model.name}: "
+            "taking a row out tips the majority against that row"
+        )
+        hint = f"always giving the same answer gets {baseline:.3f}"
+        yield _caution("tipped-majority", message, hint)
+
+
+def _caution(code: str, message: str, hint: str, severity: Severity = "warning") -> Diagnostic:
+    return Diagnostic(code, message, hint=hint, severity=severity)

@@ -1,0 +1,152 @@
+"""How two records of a run differ: in their files, their settings and their figures."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from dtdsl.experiment.results import FORMAT, Fingerprint
+
+Subject = Literal["data", "rules", "spec", "figures"]
+_TOLERANCE = 1e-9  # another processor may round differently
+_PROSE = ("verdict", "sentence", "note", "reason", "warnings")  # a later release may reword these
+
+
+@dataclass(frozen=True)
+class Change:
+    subject: Subject
+    key: str  # as in models.id3.max_depth
+    old: Any  # None where there was none
+    new: Any
+
+
+@dataclass(frozen=True)
+class MetricChange:
+    dataset: str | None  # None where a run has only one
+    model: str
+    metric: str
+    old: float | None
+    new: float | None
+
+    @property
+    def difference(self) -> float | None:
+        return None if self.old is None or self.new is None else self.new - self.old
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What `verify` and `compare` find."""
+
+    changes: tuple[Change, ...]
+    metrics: tuple[MetricChange, ...]  # those that either run shows, changed or not
+    versions: Mapping[str, tuple[str | None, str | None]]  # of the libraries that differ
+    failure: str | None = None  # why the run could not be repeated
+
+    @property
+    def changed(self) -> tuple[Subject, ...]:
+        return tuple(dict.fromkeys(change.subject for change in self.changes))
+
+    @property
+    def same(self) -> bool:
+        return not self.changes and self.failure is None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "same": self.same,
+            "changed": list(self.changed),
+            "changes": [asdict(change) for change in self.changes],
+            "metrics": [asdict(x) | {"difference": x.difference} for x in self.metrics],
+            "versions": {name: list(pair) for name, pair in self.versions.items()},
+            "failure": self.failure,
+        }
+
+
+@dataclass(frozen=True)
+class Record:
+    """A run, as it was stored or as it is now."""
+
+    settings: Mapping[str, Any]
+    files: Sequence[Fingerprint]
+    versions: Mapping[str, str]
+    results: Mapping[str, Any] | None = None
+    trees: Mapping[str, str] | None = None  # the hash of each fitted model's text
+
+
+def changes_between(old: Record, new: Record, failure: str | None = None) -> Changes:
+    found = [*_of_files(old.files, new.files)]
+    # Files are compared by their content, wherever they lie.
+    paths = {file.key for file in (*old.files, *new.files)}
+    found += [x for x in _differences("spec", old.settings, new.settings) if x.key not in paths]
+    metrics: list[MetricChange] = []
+    if old.results is not None and new.results is not None:
+        found += _differences("figures", _figures(old.results), _figures(new.results))
+        found += _differences("figures", old.trees, new.trees)
+        metrics += _of_metrics(old.results, new.results)
+    pairs = {name: (old.versions.get(name), new.versions.get(name)) for name in old.versions}
+    versions = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+    return Changes(tuple(found), tuple(metrics), versions, failure)
+
+
+def _of_files(old: Sequence[Fingerprint], new: Sequence[Fingerprint]) -> Iterator[Change]:
+    before, after = ({file.key: file for file in files} for files in (old, new))
+    for key, file in (before | after).items():
+        pair = [side.get(key) for side in (before, after)]
+        if len({one and one.sha256 for one in pair}) > 1:
+            shown = (one and {"path": one.path, "sha256": one.sha256} for one in pair)
+            yield Change(file.role, key, *shown)
+
+
+def _figures(results: Any, key: str = "") -> Any:
+    if isinstance(results, list):
+        return [_figures(item) for item in results]
+    if not isinstance(results, dict):
+        return results
+    is_names = key in ("models", "datasets")
+    skipped = () if is_names else (*_PROSE, "name", "resampling")
+    return {name: _figures(x, name) for name, x in results.items() if name not in skipped}
+
+
+def _differences(subject: Subject, old: Any, new: Any, key: str = "") -> Iterator[Change]:
+    if _holds_sections(old) and _holds_sections(new) and len(old) == len(new):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        # A later release may record more figures than an earlier one did.
+        for name in old if subject == "figures" else old | new:
+            inner = f"{key}.{name}".removeprefix(".")
+            yield from _differences(subject, old.get(name), new.get(name), inner)
+    elif not _are_close(old, new, _TOLERANCE if subject == "figures" else 0):
+        yield Change(subject, key, old, new)
+
+
+def _holds_sections(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
+
+
+def _are_close(old: Any, new: Any, tolerance: float) -> bool:
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return all(_are_close(*pair, tolerance) for pair in zip(old, new, strict=True))
+    if isinstance(old, int | float) and isinstance(new, int | float):
+        return math.isclose(old, new, rel_tol=tolerance, abs_tol=tolerance)
+    return bool(old == new)
+
+
+def _of_metrics(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[MetricChange]:
+    shown = list(dict.fromkeys([*old["metrics"], *new["metrics"]]))
+    before, after = (metric_values(results, shown) for results in (old, new))
+    for key in before | after:
+        yield MetricChange(*key, before.get(key), after.get(key))
+
+
+def metric_values(
+    results: Mapping[str, Any], metrics: Sequence[str]
+) -> dict[tuple[str | None, str, str], float | None]:
+    return {
+        (dataset, name, metric): model["metrics"][metric]["value"]
+        for dataset, found in results.get("datasets", {None: results}).items()
+        for name, model in found["models"].items()
+        for metric in metrics
+        if metric in model["metrics"]
+    }

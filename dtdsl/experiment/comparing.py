@@ -1,0 +1,178 @@
+"""Compares each pair of models, by the test that fits how they were measured."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtdsl.data.table import Floats
+from dtdsl.evaluation import comparison as tests
+from dtdsl.evaluation.comparison import Difference
+from dtdsl.evaluation.metrics import Metric, find_metric
+from dtdsl.evaluation.ranking import delong_components, delong_variance
+from dtdsl.evaluation.resampling import shuffled
+from dtdsl.experiment.estimating import Measured, design_effect
+from dtdsl.experiment.outcomes import HeldOut
+from dtdsl.experiment.results import Comparison, Ranks
+from dtdsl.experiment.verdict import NO_DIFFERENCE, sentence
+
+ACCURACY = find_metric("accuracy")
+_MEANS_OF_ROWS = ("accuracy", "error_rate")
+_JACKKNIFE_BLOCKS = 100
+
+
+def compare_pairs(models: Mapping[str, Measured], metric: Metric, test: str) -> list[Comparison]:
+    """Each pair on `metric`. Two fixed models also get McNemar's test, whatever the metric."""
+    leading, extra = [], []
+    for names in combinations(models, 2):
+        a, b = (models[name].strict for name in names)
+        are_fixed = a.is_one_fit and b.is_one_fit
+        found = _on_rows(a, b, metric) if are_fixed else _on_folds(a, b, metric, test)
+        if _are_same(a.held_out, b.held_out, metric):
+            on = ACCURACY if are_fixed else metric
+            interval = _mcnemar(a, b).interval if on.name in _MEANS_OF_ROWS else None
+            found = Difference("mcnemar" if are_fixed else test, 0.0, interval, 1.0)
+            leading.append(_comparison(names, on, found, NO_DIFFERENCE))
+        elif found is not None and found.interval is not None:
+            leading.append(_comparison(names, metric, found))
+            if are_fixed:
+                extra.append(_comparison(names, ACCURACY, _mcnemar(a, b)))
+        else:
+            is_usual = are_fixed and metric.name in _MEANS_OF_ROWS
+            note = f"the difference in {metric.name} has no spread to judge it by"
+            leading.append(_comparison(names, ACCURACY, _mcnemar(a, b), None if is_usual else note))
+    level, order = next(iter(models.values())).level, list(combinations(models, 2))
+    both = _concluded(extra, level) + _concluded(leading, level)
+    return sorted(both, key=lambda found: order.index((found.a, found.b)))
+
+
+def compare_across(
+    scores: Floats, names: Sequence[str], metric: Metric, level: float
+) -> tuple[list[Comparison], Ranks | None]:
+    """From [data set, model] scores: Wilcoxon's test of each pair, and Friedman's of them all."""
+    from dtdsl.evaluation.comparison_ranks import friedman, wilcoxon
+
+    pairs = [
+        _comparison((names[a], names[b]), metric, wilcoxon(scores[:, a] - scores[:, b], level))
+        for a, b in combinations(range(len(names)), 2)
+    ]
+    if len(names) < 3:
+        return _concluded(pairs, level), None
+    found = friedman(scores * metric.direction, level)
+    nemenyi = [dict(zip(names, row, strict=True)) for row in found.nemenyi]
+    ranks = Ranks(
+        metric.name,
+        dict(zip(names, found.mean_ranks, strict=True)),
+        found.statistic,
+        found.p_value,
+        found.critical_difference,
+        dict(zip(names, nemenyi, strict=True)),
+    )
+    return _concluded(pairs, level), ranks
+
+
+def _on_folds(a: Measured, b: Measured, metric: Metric, test: str) -> Difference | None:
+    differences = a.held_out.by_fold(metric) - b.held_out.by_fold(metric)
+    is_defined, centre = ~np.isnan(differences), None
+    has_tiny_folds = not is_defined.all() or max(a.held_out.sizes) == 1
+    if has_tiny_folds and not metric.uses_scores and metric.name not in _MEANS_OF_ROWS:
+        # F1 means nothing in a fold of one row, but each fold's pull on the pooled F1 does.
+        differences = _pseudo_values(a.held_out, b.held_out, metric)
+        is_defined, centre = ~np.isnan(differences), a.value(metric) - b.value(metric)
+    if is_defined.sum() < 2 or (centre is not None and math.isnan(centre)):
+        return None
+    if centre is not None:
+        differences += centre - differences[is_defined].mean()
+    if test.startswith("5x2") and is_defined.all():
+        by_repeat = differences.reshape(5, 2)
+        return (tests.five_by_two_f if test == "5x2-f" else tests.five_by_two_t)(by_repeat, a.level)
+    return tests.corrected_t(differences[is_defined], a.folds.test_to_train, a.level)
+
+
+def _on_rows(a: Measured, b: Measured, metric: Metric) -> Difference | None:
+    if metric.name in _MEANS_OF_ROWS:
+        return None
+    difference = a.pooled.evidence.value(metric) - b.pooled.evidence.value(metric)
+    if math.isnan(difference):
+        return None
+    labels = a.pooled.labels
+    is_one_auc = labels.positive is not None or len(labels.classes) == 2
+    if metric.name == "auc" and is_one_auc and a.groups is None:
+        position = labels.positive or 0
+        parts = [_auc_components(model.pooled, position) for model in (a, b)]
+        variance = delong_variance(parts[0][0] - parts[1][0], parts[0][1] - parts[1][1])
+        return tests.z_test("delong", difference, variance, a.level)
+    return _jackknife(a, b, metric, difference)
+
+
+def _auc_components(held_out: HeldOut, position: int) -> tuple[Floats, Floats]:
+    assert held_out.evidence.scores is not None
+    scores = held_out.evidence.scores.for_class(position)
+    assert scores is not None
+    return delong_components(held_out.actual == position, scores)
+
+
+def _jackknife(a: Measured, b: Measured, metric: Metric, difference: float) -> Difference | None:
+    """Leaves out one block of rows at a time. A group stays in one block."""
+    rows = a.pooled.rows
+    units, unit = np.unique(rows if a.groups is None else a.groups[rows], return_inverse=True)
+    block = shuffled(len(units), 0)[unit] % _JACKKNIFE_BLOCKS
+    order, sizes = np.argsort(block, kind="stable"), np.bincount(block).tolist()
+    if len(sizes) < 2:
+        return None
+    values = _pseudo_values(a.pooled.take(order, sizes), b.pooled.take(order, sizes), metric)
+    if np.isnan(values).any():
+        return None
+    found = tests.corrected_t(values - values.mean() + difference, 0, a.level)
+    # However they fall, a few differing rows cannot be rarer than a run of as many heads.
+    differing = len(np.unique(unit[_differ(a.pooled, b.pooled, metric)]))
+    return found._replace(test="jackknife", p_value=min(1, max(found.p_value, 2 * 0.5**differing)))
+
+
+def _pseudo_values(a: HeldOut, b: HeldOut, metric: Metric) -> Floats:
+    """Tukey's, up to a constant: they vary as the folds' own values would, if it were a mean."""
+    return (len(a.sizes) - 1) * (b.without_each_fold(metric) - a.without_each_fold(metric))
+
+
+def _mcnemar(a: Measured, b: Measured) -> Difference:
+    pair = (a.pooled, b.pooled) if a.is_one_fit and b.is_one_fit else (a.held_out, b.held_out)
+    gain = pair[0].right.astype(np.int8) - pair[1].right
+    weights = pair[0].weights / design_effect(pair[0], gain, a.groups)
+    only_a, only_b = (float(weights[gain == sign].sum()) for sign in (1, -1))
+    return tests.mcnemar(only_a, only_b, float(weights.sum()), a.level)
+
+
+def _differ(a: HeldOut, b: HeldOut, metric: Metric) -> NDArray[np.bool_]:
+    differ = a.codes != b.codes
+    if metric.uses_scores:
+        differ |= (a.probabilities != b.probabilities).any(axis=1) | (a.score != b.score)
+    return np.asarray(differ)
+
+
+def _are_same(a: HeldOut, b: HeldOut, metric: Metric) -> bool:
+    return not _differ(a, b, metric).any()
+
+
+def _comparison(
+    names: tuple[str, str], metric: Metric, found: Difference, note: str | None = None
+) -> Comparison:
+    interval, reach = found.interval, metric.range[1] - metric.range[0]
+    if interval is not None:
+        interval = max(interval[0], -reach), min(interval[1], reach)
+    figures = found.difference, interval, found.p_value, found.p_value, found.statistic
+    return Comparison(names[0], names[1], metric.name, found.test, *figures, None, note)
+
+
+def _concluded(family: Sequence[Comparison], level: float) -> list[Comparison]:
+    concluded = []
+    for found, adjusted in zip(family, tests.holm([x.p_value for x in family]), strict=True):
+        lead = found.difference * find_metric(found.metric).direction
+        better = (found.a if lead > 0 else found.b) if lead and adjusted < 1 - level else None
+        found = replace(found, p_adjusted=adjusted, better=better)
+        concluded.append(replace(found, sentence=sentence(found, level)))
+    return concluded

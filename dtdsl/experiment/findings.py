@@ -1,0 +1,232 @@
+"""From the outcomes of the fits to the results for one table."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial, reduce
+from operator import add
+
+import numpy as np
+
+from dtdsl.data.loading import bind
+from dtdsl.diagnostics import DtdslError, collecting, notify, relay
+from dtdsl.engine.compiled import Compiled
+from dtdsl.evaluation.confusion import Confusion
+from dtdsl.evaluation.estimates import Estimator
+from dtdsl.evaluation.metrics import Evidence, Metric, find_metric
+from dtdsl.evaluation.result import Evaluation
+from dtdsl.evaluation.rules import RuleTally
+from dtdsl.experiment import verdict
+from dtdsl.experiment.cautions import cautions
+from dtdsl.experiment.comparing import ACCURACY, compare_pairs
+from dtdsl.experiment.estimating import Measured, finite
+from dtdsl.experiment.fitting import Fits
+from dtdsl.experiment.outcomes import Answers, HeldOut
+from dtdsl.experiment.problems import Problem
+from dtdsl.experiment.results import (
+    Choice,
+    CurvePoint,
+    DatasetResult,
+    ModelResult,
+    Requirement,
+)
+from dtdsl.experiment.rows import Labelled
+from dtdsl.experiment.spec import Spec
+from dtdsl.language.typecheck import Checked
+
+# Recorded for every model, beside the metrics that the spec names.
+_ALWAYS = (
+    "accuracy",
+    "balanced_accuracy",
+    "precision",
+    "recall",
+    "specificity",
+    "f1",
+    "mcc",
+    "kappa",
+)
+
+
+def findings(
+    spec: Spec,
+    rows: Labelled,
+    problem: Problem,
+    fits: Mapping[str, Fits],
+    resampling: Mapping[str, object],
+) -> tuple[DatasetResult, list[Requirement]]:
+    measured = {name: measure(problem, name, fits.get(name), spec.level) for name in spec.models}
+    metric = find_metric(spec.metrics[0])
+    if undefined := [name for name, x in measured.items() if math.isnan(x.strict.value(metric))]:
+        message = f"{metric.name} is undefined for {verdict.listed(undefined)}"
+        reason = measured[undefined[0]].strict.estimate(metric).reason
+        notify("cannot-rank", f"{message}, so accuracy ranks the models", None, reason, "warning")
+        metric = ACCURACY
+    models = {
+        name: _model(spec, rows, problem, name, found, fits.get(name), metric)
+        for name, found in measured.items()
+    }
+    for caution in cautions(problem, models):
+        relay(caution)
+
+    merit = {name: x.strict.value(metric) * metric.direction for name, x in measured.items()}
+    ranking = sorted(models, key=lambda name: -round(merit[name], 12))
+    by_scheme = "5x2-f" if problem.scheme == "5x2" else "corrected-t"
+    comparisons = compare_pairs(measured, metric, by_scheme if spec.test == "auto" else spec.test)
+    if comparisons:
+        conclusion = verdict.of_ranking(ranking, comparisons)
+    else:
+        conclusion = verdict.of_one_model(models[ranking[0]], metric.name, spec.level)
+    labels = problem.labels
+    result = DatasetResult(
+        name=problem.name,
+        rows=problem.table.rows,
+        target=problem.target,
+        classes=labels.classes,
+        class_counts=problem.class_counts,
+        positive=None if labels.positive is None else labels.classes[labels.positive],
+        resampling=resampling,
+        models=models,
+        ranked_by=metric.name,
+        ranking=tuple(ranking),
+        comparisons=tuple(comparisons),
+        verdict=conclusion,
+        folds=problem.folds,
+        row_numbers=rows.row_numbers,
+        rows_in_files=sum(rows.rows_in_files),
+    )
+    return result, list(_requirements(spec, problem.name, measured))
+
+
+def measure(problem: Problem, name: str, fits: Fits | None, level: float) -> Measured:
+    if fits is not None:
+        return Measured(fits.held_out(problem), problem.folds, False, problem.groups, level)
+    answers, tests = problem.written[name].answers, map(problem.folds.test, problem.folds.splits)
+    held_out = HeldOut.joined(problem.labels, [(rows, answers.take(rows)) for rows in tests])
+    return Measured(held_out, problem.folds, True, problem.groups, level)
+
+
+def _model(
+    spec: Spec,
+    labelled: Labelled,
+    problem: Problem,
+    name: str,
+    measured: Measured,
+    fits: Fits | None,
+    ranked_by: Metric,
+) -> ModelResult:
+    labels, rows = problem.labels, problem.training_rows(None)
+    text: str | None
+    if fits is None:
+        written = problem.written[name]
+        text, leaves = written.rules.text, [len(written.rules.checked.leaves)]
+        training = Confusion.of(labels.classes, labels.actual[rows], written.answers.codes[rows])
+    else:
+        outcomes, text = fits.in_folds(problem), fits.final.text
+        leaves = [outcome.leaves for outcome in outcomes if outcome.leaves is not None]
+        training = reduce(add, (outcome.training for outcome in outcomes))
+        for notice in fits.notices:
+            relay(replace(notice, message=f"{name}: {notice.message}"))
+
+    required = [metric for bounds in spec.require.values() for metric in bounds]
+    on_training, metrics = labels.evidence(training), {}
+    for metric in map(find_metric, dict.fromkeys([*spec.metrics, *required, *_ALWAYS])):
+        trained = finite(on_training.value(metric)) if metric.direction else None
+        metrics[metric.name] = replace(measured.estimate(metric), training=trained)
+    pooled = measured.pooled.evidence
+    return ModelResult(
+        name=name,
+        kind="written" if fits is None else problem.learners[name].kind,
+        metrics=metrics,
+        confusion=pooled.confusion.counts,
+        coverage=pooled.value("coverage"),
+        ranking_value=finite(measured.strict.value(ranked_by)),
+        training_error=_error(training),
+        test_error=_error(pooled.confusion),
+        effective_rows=measured.effective_rows,
+        mean_leaves=float(np.mean(leaves)) if leaves else None,
+        text=text,
+        held_out=measured.held_out,
+        evaluate_held_out=partial(_evaluation, name, measured),
+        evaluate_tree=partial(_tree_evaluation, labelled, problem, spec.level),
+        true_error=_true_error(problem, name, text),
+        tuning=tuple(_choices(problem, name, fits)) if fits and fits.chosen else (),
+        learning_curve=tuple(
+            _curve_point(problem, fits, share) for share in sorted({*spec.learning_curve}) if fits
+        ),
+    )
+
+
+def _evaluation(name: str, measured: Measured) -> Evaluation:
+    once = measured.held_out.once
+    evidence: Evidence = once.evidence
+    if math.isnan(measured.value(find_metric("auc"))) and not measured.is_one_fit:
+        evidence = replace(evidence, scores=None)
+    return Evaluation(
+        Estimator(evidence, measured.level, effective_rows=measured.effective_rows), name
+    )
+
+
+def _tree_evaluation(rows: Labelled, problem: Problem, level: float, tree: Checked) -> Evaluation:
+    """On the rows that it was fitted on, with its table per rule."""
+    sheet, labels, compiled = rows.sheets[0], problem.labels, Compiled(tree)
+    with collecting():  # what there is to say of these rows has been said
+        table, positions = bind(sheet, tree), rows.positions(tree, labels.actual, [*labels.classes])
+    predictions, tally = compiled.predict(table), RuleTally(compiled)
+    answers = Answers.of(predictions, [positions[x] for x in tree.classes], len(labels.classes))
+    fitted = HeldOut.joined(labels, [(np.arange(sheet.rows), answers)])
+    tally.add(table, predictions, fitted.right)
+    estimator = Estimator(fitted.evidence, level)
+    return Evaluation(estimator, rules=tally.results(estimator))
+
+
+def _true_error(problem: Problem, name: str, text: str | None) -> float | None:
+    try:
+        return None if text is None or problem.truth is None else problem.true_error(text).error
+    except DtdslError as error:
+        found = error.diagnostic
+        notify("no-true-error", f"{name} has no true error: {found.message}", hint=found.hint)
+        return None
+
+
+def _choices(problem: Problem, name: str, fits: Fits) -> Iterator[Choice]:
+    times = Counter(candidate for split, candidate in fits.chosen.items() if split is not None)
+    for at, options in enumerate(problem.learners[name].candidates):
+        if times[at] or at == fits.chosen[None]:
+            yield Choice(options, times[at], at == fits.chosen[None])
+
+
+def _curve_point(problem: Problem, fits: Fits, share: float) -> CurvePoint:
+    outcomes, held_out = fits.in_folds(problem, share), fits.held_out(problem, share)
+    training = reduce(add, (outcome.training for outcome in outcomes))
+    by_fold = held_out.strict.by_fold(ACCURACY)
+    return CurvePoint(
+        training.rows / len(outcomes),
+        _error(training),
+        _error(held_out.evidence.confusion),
+        float(by_fold.std(ddof=1)) if len(by_fold) > 1 else None,
+    )
+
+
+def _error(confusion: Confusion) -> float:
+    return max(0.0, float((confusion.rows - confusion.counts.trace()) / confusion.rows))
+
+
+def _requirements(
+    spec: Spec, dataset: str, measured: Mapping[str, Measured]
+) -> Iterator[Requirement]:
+    for model, bounds in spec.require.items():
+        for name, bound in bounds.items():
+            judged = measured[model] if name == "coverage" else measured[model].strict
+            found = judged.estimate(find_metric(name))
+            ends = found.interval if bound.judge == "interval" else (found.value, found.value)
+            low, high = ends or (None, None)
+            about = partial(Requirement, model, name, judged=bound.judge, dataset=dataset)
+            if bound.at_least is not None:
+                met = low is not None and low >= bound.at_least - 1e-12
+                yield about("at_least", bound.at_least, value=low and finite(low), met=met)
+            if bound.at_most is not None:
+                met = high is not None and high <= bound.at_most + 1e-12
+                yield about("at_most", bound.at_most, value=high and finite(high), met=met)

@@ -1,0 +1,152 @@
+"""Runs an experiment: reads its tables, fits every fold, and draws the conclusions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from dtdsl.diagnostics import Diagnostic, DtdslError, listening
+from dtdsl.evaluation.metrics import find_metric
+from dtdsl.experiment import limits, settings, verdict
+from dtdsl.experiment.comparing import compare_across
+from dtdsl.experiment.findings import findings
+from dtdsl.experiment.fitting import Fits, count_tasks, fit_all
+from dtdsl.experiment.loading import Experiment
+from dtdsl.experiment.preparing import Preparer
+from dtdsl.experiment.problems import Problem
+from dtdsl.experiment.results import Comparison, DatasetResult, Ranks, Results
+from dtdsl.experiment.sources import placed
+from dtdsl.experiment.spec import Data
+from dtdsl.experiment.study import study_problems, study_rows
+from dtdsl.experiment.tasks import Bench, Done, Task
+from dtdsl.experiment.workers import performing
+
+Progress = Callable[[int, int], None]  # is told how many tasks are done, and of how many
+
+
+def run_experiment(
+    experiment: Experiment,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    check_hashes: bool = True,
+) -> Results:
+    spec, files = experiment.spec, settings.fingerprints(experiment)
+    if check_hashes:
+        settings.check_pinned_hashes(experiment, files)
+    preparers = [Preparer(experiment, index) for index in range(len(spec.tables))]
+    warnings: list[Diagnostic] = []
+    problems: list[Problem] = []
+    labelled, datasets, requirements = [], [], []
+    for preparer in preparers:
+        with _noting(warnings, preparer):
+            labelled.append(preparer.labelled())
+            problems += preparer.problems(labelled[-1], [preparer.resampling])
+    samples = study_problems(preparers[0]) if spec.study else []
+    fits = _fit(experiment, problems, samples, scheduler, progress)
+    for preparer, rows, problem, own in zip(preparers, labelled, problems, fits, strict=False):
+        with _noting(warnings, preparer):
+            resampling = settings.plain(preparer.resampling, experiment.folder)
+            dataset, judged = findings(spec, rows, problem, own, resampling)
+        datasets.append(dataset)
+        requirements += judged
+    across, ranks, conclusion = _across(datasets, spec.level)
+    return Results(
+        name=spec.name or "",
+        description=spec.description,
+        verdict=conclusion,
+        metrics=tuple(spec.metrics),
+        level=spec.level,
+        datasets=tuple(datasets),
+        across=tuple(across),
+        ranks=ranks,
+        study=tuple(study_rows(spec, samples, fits[len(problems) :])) if samples else (),
+        requirements=tuple(requirements),
+        warnings=tuple(dict.fromkeys(warnings)),
+        files=files,
+        versions=settings.versions(spec),
+        spec_text=settings.spec_text(spec, experiment.folder),
+    )
+
+
+def _fit(
+    experiment: Experiment,
+    problems: Sequence[Problem],
+    samples: Sequence[Problem],
+    scheduler: str | None,
+    progress: Progress | None,
+) -> list[Mapping[str, Fits]]:
+    spec, every = experiment.spec, [*problems, *samples]
+    shares = [spec.learning_curve] * len(problems) + [[]] * len(samples)
+    tries, fits = count_tasks(every, shares)
+    if (count := tries * spec.tuning.folds + fits) > limits.FITS:
+        message = f"this spec asks for {count:,} fits, more than the limit of {limits.FITS:,}"
+        raise DtdslError("limit", message, hint="use fewer folds, repeats or candidates")
+    bench, done = Bench(every, spec.metrics[0], spec.tuning.folds, spec.tuning.seed), 0
+
+    def blame(error: DtdslError, model: str) -> DtdslError:
+        return placed(error, experiment.document.nearest(("models", model)).place)
+
+    with performing(bench, scheduler) as perform:
+
+        def counted(tasks: Sequence[Task]) -> Iterator[Done]:
+            nonlocal done
+            for result in perform(tasks):
+                done += 1
+                if progress:
+                    progress(done, tries + fits)
+                yield result
+
+        found = fit_all(every, shares, counted, blame)
+    return [{name: found[at, name] for name in x.learners} for at, x in enumerate(every)]
+
+
+def _across(
+    datasets: Sequence[DatasetResult], level: float
+) -> tuple[list[Comparison], Ranks | None, str]:
+    names = list(datasets[0].models)
+    if len(datasets) == 1:
+        return [], None, datasets[0].verdict
+    if len(names) == 1:
+        return [], None, " ".join(f"On {dataset.name}: {dataset.verdict}" for dataset in datasets)
+    is_common = len({dataset.ranked_by for dataset in datasets}) == 1
+    metric = find_metric(datasets[0].ranked_by if is_common else "accuracy")
+    scores = np.array(
+        [
+            [x.ranking_value if is_common else 1 - x.test_error for x in dataset.models.values()]
+            for dataset in datasets
+        ]
+    )
+    comparisons, ranks = compare_across(scores, names, metric, level)
+    merit = ranks.mean_ranks.values() if ranks else -scores.mean(axis=0) * metric.direction
+    ranking = sorted(names, key=dict(zip(names, merit, strict=True)).__getitem__)
+    conclusion = verdict.of_ranking(ranking, comparisons).replace("This data", "The results", 1)
+    return comparisons, ranks, f"Over {len(datasets)} data sets: {conclusion}"
+
+
+@contextmanager
+def _noting(warnings: list[Diagnostic], preparer: Preparer) -> Iterator[None]:
+    """Keeps the notices about one table, named after it if there are several."""
+    prefix = f"{preparer.data.name}: " if len(preparer.spec.tables) > 1 else ""
+
+    def note(found: Diagnostic) -> None:
+        is_general = found.code in ("written-rules", "overlapping-tests", "out-of-bag")
+        message = found.message if is_general else prefix + found.message
+        warnings.append(replace(found, message=message, hint=_for_a_spec(found.hint)))
+
+    try:
+        with listening(note):
+            yield
+    except DtdslError as error:
+        found = error.diagnostic
+        raise DtdslError(found.code, found.message, found.span, _for_a_spec(found.hint)) from None
+
+
+def _for_a_spec(hint: str | None) -> str | None:
+    """The reader's hints name flags, which a spec has as keys."""
+    flag = re.search(r"--([a-z-]+)", hint or "")
+    key = flag[1].replace("-", "_") if flag else ""
+    return f"{hint} (in a spec, `{key}` under `data`)" if key in Data.model_fields else hint

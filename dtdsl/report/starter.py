@@ -1,0 +1,88 @@
+"""The commented starter spec that `dtdsl init` writes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import yaml
+
+from dtdsl.data.options import NOMINAL, ReadOptions
+from dtdsl.data.table import Column
+from dtdsl.diagnostics import UNPRINTABLE
+from dtdsl.evaluation.confusion import positive_class
+from dtdsl.experiment.spec import SPEC_VERSION
+from dtdsl.language.nodes import LevelsType, Type
+from dtdsl.language.values import cell_text, show_type
+
+_ROWS_FOR_REPEATS = 20_000
+
+
+def starter_spec(path: str, sha256: str, labels: Column, reading: ReadOptions) -> str:
+    classes = labels.levels or ()
+    counts = np.bincount(labels.codes(), minlength=len(classes))
+    rows, rarest = int(counts.sum()), int(counts[counts > 0].min())
+    folds = min(10, rows, max(rarest, 5 if rows >= 50 else 2))
+    repeats = 5 if rows < _ROWS_FOR_REPEATS else 1
+    evident = positive_class(classes)
+    positive = _inline(cell_text(classes[int(counts.argmin()) if evident is None else evident]))
+    about_positive = f"  # positive: {positive}  # name a class to get its own recall and precision"
+    if len(classes) == 2:
+        guess = "" if evident is not None else "; this is the rarer one, so check it"
+        about_positive = f"  positive: {positive}  # the class to detect{guess}"
+    options = "".join(f"  {key}: {_inline(value)}\n" for key, value in _stated(reading).items())
+    return f"""\
+# Run this with `dtdsl run FILE`. `dtdsl schema` describes every key, for editors.
+version: {SPEC_VERSION}
+
+data:
+  path: {_inline(path)}  # relative to this file
+  target: {_inline(labels.name)}
+{about_positive}
+{options}\
+  # To refuse any other version of the table:
+  # sha256: {sha256}
+
+models:
+  cart: {{learn: cart}}
+  small: {{learn: cart, max_depth: 2, prune: none}}
+  baseline: {{learn: majority}}  # always answers the most common class
+  # by-hand: {{rules: policy.dt}}
+  # tuned: {{learn: c45, tune: {{min_samples_leaf: [2, 5, 10]}}}}
+
+# Where rows belong together, use {{scheme: group-kfold, group: COLUMN}}.
+resampling: {{scheme: stratified-kfold, folds: {folds}, repeats: {repeats}, seed: 1}}
+
+metrics: [accuracy, f1, auc]  # the first ranks the models
+
+# A run that misses a requirement has exit status 1.
+# require:
+#   cart: {{accuracy: {{at_least: 0.8}}}}
+"""
+
+
+def _stated(reading: ReadOptions) -> Mapping[str, Any]:
+    given = {field.name: getattr(reading, field.name) for field in fields(reading)}
+    given["columns"] = {name: _form(declared) for name, declared in reading.columns.items()}
+    return {name: list(x) if isinstance(x, tuple) else x for name, x in given.items() if x}
+
+
+def _form(declared: Type) -> Any:
+    if declared == NOMINAL:
+        return "nominal"
+    if isinstance(declared, LevelsType):
+        return {"ordered" if declared.ordered else "levels": list(declared.levels)}
+    return show_type(declared)
+
+
+def _inline(value: Any) -> str:
+    """As YAML on one line."""
+    needs_escapes = bool(UNPRINTABLE.search(str(value))) or "\\" in repr(value)
+    style = '"' if needs_escapes or not str(value).isascii() else None
+    text = yaml.safe_dump(
+        [value], default_flow_style=True, default_style=style, allow_unicode=True, width=math.inf
+    )
+    return text.strip()[1:-1]

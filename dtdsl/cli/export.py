@@ -1,0 +1,36 @@
+"""dtdsl export"""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from dtdsl.api.exchange import FORMATS
+from dtdsl.api.tree import load
+from dtdsl.cli.common import NEGATIVE, Output, Rules, emit, emit_rules, with_option_groups
+from dtdsl.diagnostics import DtdslError, relay
+from dtdsl.exchange.options import ExportOptions
+
+
+@with_option_groups
+def command(
+    rules: Rules,
+    to: Annotated[str, typer.Option(metavar="FORMAT", help=f"One of {', '.join(FORMATS)}.")],
+    options: ExportOptions,
+    output: Output = None,
+) -> None:
+    """Write a tree as SQL, code, PMML, flat rules or a drawing.
+
+    With --verify, an export that does not agree with the rules is not written, and the exit
+    status is 1.
+    """
+    try:
+        text = load(rules).export(to, **asdict(options))
+    except DtdslError as error:
+        if error.code not in ("export-differs", "export-fails"):
+            raise
+        relay(error.diagnostic)
+        raise typer.Exit(NEGATIVE) from None
+    (emit_rules if to == "rules" else emit)(text, output)

@@ -1,0 +1,20 @@
+"""What an export can be asked for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from dtdsl.options import option
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    dialect: str | None = option(
+        None, "SQL: sqlite (the default), duckdb, postgres, spark, or another.", metavar="NAME"
+    )
+    table: str | None = option(
+        None, "SQL: write a SELECT over this table, not a bare expression.", metavar="NAME"
+    )
+    proba: bool = option(False, "SQL and code: also give each class's probability.")
+    reasons: bool = option(False, "SQL and code: also give the reason.")
+    verify: bool = option(False, "SQL and code: run the export, and compare it with the rules.")

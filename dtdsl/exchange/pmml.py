@@ -1,0 +1,175 @@
+"""A tree as a PMML 4.4 TreeModel.
+
+None of PMML's strategies for missing values is `abstain` or `weigh`. The export uses `none`,
+which is `skip`, and spells `abstain` out in nodes of its own.
+"""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from dtdsl.diagnostics import DtdslError, notify
+from dtdsl.engine.interpreter import UNWRITTEN_ELSE
+from dtdsl.exchange.markup import Element, element, refuse_size, write_xml
+from dtdsl.exchange.pmml_conditions import Conditions
+from dtdsl.exchange.pmml_predicates import DATA_TYPES, Predicate, all_of, any_of, spelled
+from dtdsl.exchange.program import Names, Program, all_branches, probability_column
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from dtdsl.language.typecheck import Checked
+from dtdsl.language.values import BOOLEAN, DATE, base_type, cell_text, levels_of, type_of_value
+from dtdsl.version import VERSION
+
+# For each label, when all the leaves reached give it. A label that never can is left out.
+Agreement: TypeAlias = dict[n.Value, Predicate]
+
+
+def to_pmml(checked: Checked) -> str:
+    program, output = Program(checked), checked.model.output
+    _refuse_inexpressible(program)
+    names = Names(spelled(one.name, one.span) for one in program.inputs)
+    span = (output or program.body).span
+    target = names.fresh(spelled(output.name, span) if output else "class")
+    classes = [spelled(label, span) for label in program.classes]
+    conditions = Conditions(program, names)
+    root = _Nodes(program, conditions).root()
+
+    kind = type_of_value(program.classes[0]) if classes else n.TextType()
+    whole = bool(classes) and all(type(label) is int for label in program.classes)
+    typed = {"optype": "categorical", "dataType": "integer" if whole else DATA_TYPES[kind]}
+    values = (element("Value", value=label) for label in classes)
+    fields = [
+        element("DataField", *values, name=target, **typed),
+        *map(_data_field, program.inputs),
+    ]
+    schema = [element("MiningField", name=target, usageType="target")]
+    schema += map(_mining_field, program.inputs)
+    results = [
+        element("OutputField", name=names.fresh("prediction"), **typed, feature="predictedValue")
+    ]
+    for label in program.classes:
+        name, value = names.fresh(probability_column(label)), cell_text(label)
+        typed = {"optype": "continuous", "dataType": "double", "feature": "probability"}
+        results.append(element("OutputField", name=name, **typed, value=value))
+    derived = [element("LocalTransformations", *conditions.derived)] * bool(conditions.derived)
+    model = element(
+        "TreeModel",
+        *(element("MiningSchema", *schema), element("Output", *results), *derived, root),
+        functionName="classification",
+        missingValueStrategy="none",
+        noTrueChildStrategy="returnNullPrediction",
+    )
+    header = element("Header", element("Application", name="dtdsl", version=VERSION))
+    dictionary = element("DataDictionary", *fields, numberOfFields=str(len(fields)))
+    namespace = "http://www.dmg.org/PMML-4_4"
+    return write_xml(element("PMML", header, dictionary, model, xmlns=namespace, version="4.4"))
+
+
+def _refuse_inexpressible(program: Program) -> None:
+    model = program.checked.model
+    if program.forks and model.on_unknown and model.policy == "weigh":
+        message = "PMML cannot weigh the leaves of a row with missing values as these rules do"
+        hint = "use `skip` or `abstain`, or learn with --missing route"
+        raise DtdslError("cannot-export", message, model.on_unknown.span, hint)
+
+
+def _data_field(declared: n.Input) -> Element:
+    kind, name = declared.type, declared.name
+    data_type = DATA_TYPES[base_type(kind)]
+    if isinstance(kind, n.NumberType):
+        low, high = map(cell_text, kind.bounds or (0, 0))
+        interval = element("Interval", closure="closedClosed", leftMargin=low, rightMargin=high)
+        inside = [interval] if kind.bounds else []
+        data_type = "integer" if kind.integer else data_type
+        return element("DataField", *inside, name=name, optype="continuous", dataType=data_type)
+    is_ordered = kind == DATE or (isinstance(kind, n.LevelsType) and kind.ordered)
+    levels = () if kind == BOOLEAN else levels_of(kind) or ()
+    values = (element("Value", value=spelled(level, declared.span)) for level in levels)
+    optype = "ordinal" if is_ordered else "categorical"
+    return element("DataField", *values, name=name, optype=optype, dataType=data_type)
+
+
+def _mining_field(declared: n.Input) -> Element:
+    field = element("MiningField", name=declared.name, invalidValueTreatment="asMissing")
+    if declared.default:
+        field.attributes["missingValueReplacement"] = spelled(declared.default.value, declared.span)
+    return field
+
+
+class _Nodes:
+    def __init__(self, program: Program, conditions: Conditions) -> None:
+        self._program, self._conditions = program, conditions
+        self._first_shared: n.Branch | None = None
+        self._work = 0
+
+    def root(self) -> Element:
+        root, _ = walk.unwind(self._node(True, self._program.body))
+        mixed = any(
+            x != leaf.label for leaf in self._program.checked.leaves for x, _ in leaf.counts or ()
+        )
+        if self._first_shared and mixed:
+            message = (
+                "where a row reaches several leaves, PMML gives their label but no probabilities"
+            )
+            notify("pmml-probabilities", message, self._first_shared.span)
+        return root
+
+    def _node(self, when: Predicate, block: n.Block) -> walk.Recursive[tuple[Element, Agreement]]:
+        if isinstance(block, n.Leaf):
+            agreed = {} if isinstance(block.label, n.NoLabel) else {block.label: True}
+            return self._leaf(when, block), dict(agreed)
+        children: list[Element] = []  # from last to first, as each depends on those after it
+        later: Agreement = {}
+        branches = all_branches(block)
+        truths = [self._conditions.truth(x.condition or n.Literal(True)) for x in branches]
+        firsts = {truth.unknown: at for at, truth in reversed(list(enumerate(truths)))}
+        for at in reversed(range(len(branches))):
+            true, false, unknown = truths[at]
+            node, own = yield self._node(true, branches[at].body)
+            if self._program.forks and unknown is not False and firsts[unknown] == at:
+                shared = {
+                    label: all_of(own[label], later[label]) for label in own if label in later
+                }
+                self._first_shared = branches[at] if shared else self._first_shared
+                agreeing = [self._scored(shared[label], label) for label in shared]
+                children.append(self._parent(unknown, agreeing))
+            if branches[at] is not UNWRITTEN_ELSE:
+                children.append(node)
+            if self._program.forks:
+                later = {
+                    label: all_of(
+                        any_of(false, own.get(label, False)), any_of(true, later.get(label, False))
+                    )
+                    for label in own | later
+                }
+                refuse_size(self._work + len(later))
+                self._work += len(later)
+        return self._parent(when, children[::-1]), later
+
+    def _parent(self, when: Predicate, children: list[Element]) -> Element:
+        """A node where no child fits gives no prediction, which is how a row stays undecided."""
+        predicate = self._conditions.writer.predicate(when)
+        return element("Node", predicate, *(children or [element("Node", Element("False"))]))
+
+    def _scored(self, when: Predicate, label: n.Value) -> Element:
+        return element("Node", self._conditions.writer.predicate(when), score=cell_text(label))
+
+    def _leaf(self, when: Predicate, leaf: n.Leaf) -> Element:
+        if isinstance(leaf.label, n.NoLabel):
+            node = self._parent(when, [])
+        else:
+            node, counts = self._scored(when, leaf.label), dict(leaf.counts or ())
+            if leaf.weight:
+                node.attributes["recordCount"] = cell_text(leaf.weight)
+            for label in self._program.classes:
+                share = element("ScoreDistribution", value=cell_text(label))
+                share.attributes["recordCount"] = cell_text(counts.get(label, 0))
+                if not leaf.weight:
+                    share.attributes["probability"] = str(int(label == leaf.label))
+                node.children.append(share)
+            self._work += len(node.children)
+            refuse_size(self._work)
+        if leaf.reason:
+            reason = spelled(leaf.reason, leaf.span)
+            node.children.insert(0, element("Extension", name="reason", value=reason))
+        return node

@@ -1,0 +1,233 @@
+"""Conditions as PMML predicates, and the derived fields that their numbers need."""
+
+from __future__ import annotations
+
+import sys
+from typing import NamedTuple
+
+from dtdsl.diagnostics import DtdslError
+from dtdsl.engine.interpreter import MIRRORED
+from dtdsl.exchange.markup import Element, element
+from dtdsl.exchange.pmml_predicates import (
+    DATA_TYPES,
+    OPERATORS,
+    Predicate,
+    Simple,
+    Writer,
+    all_of,
+    among,
+    any_of,
+    apply,
+    constant,
+    reference,
+    spelled,
+)
+from dtdsl.exchange.program import OPPOSITE, Names, Program, can_overflow
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from dtdsl.language.values import BOOLEAN, NUMBER, base_type
+
+
+class Truth(NamedTuple):
+    """When a condition has each of its three values."""
+
+    true: Predicate
+    false: Predicate
+    unknown: Predicate
+
+    def negated(self) -> Truth:
+        return Truth(self.false, self.true, self.unknown)
+
+
+class Conditions:
+    def __init__(self, program: Program, names: Names) -> None:
+        self._program, self._names, self.writer = program, names, Writer()
+        self.derived: list[Element] = []
+        self._fields = {one.name: one.name for one in program.inputs}
+        self._truths: dict[str, Truth] = {}
+        self._ends: dict[str, tuple[str, str]] = {}
+        self._known: dict[int, tuple[n.Expression, str]] = {}  # by `id`, keeping the node alive
+        self._tallied: dict[int, tuple[str, str]] = {}
+        for let in program.lets:
+            name = spelled(let.name, let.span)
+            if program.checked.types[name] == BOOLEAN:
+                self._truths[name] = self.truth(let.expression)
+            elif program.is_tally(let.expression):
+                self._ends[name] = self._range(let.expression, name)
+            else:
+                self._fields[name] = self._field(let.expression, name)
+
+    def truth(self, condition: n.Expression) -> Truth:
+        found = self._truth(self._program.plain(condition))
+        return found if self._program.can_be_missing(condition) else found._replace(unknown=False)
+
+    def _truth(self, condition: n.Expression) -> Truth:
+        match condition:
+            case n.Literal(value):
+                return Truth(bool(value), not value, False)
+            case n.Name(name):
+                return self._truths.get(name) or _tested(self._fields[name], "=", True)
+            case n.Not(operand):
+                return self.truth(operand).negated()
+            case n.And(operands):
+                return _conjunction([self.truth(one) for one in operands])
+            case n.Or(operands):
+                return _conjunction([self.truth(one).negated() for one in operands]).negated()
+            case n.IsMissing(operand, negated):
+                if self._program.checked.type_of(operand) == BOOLEAN:
+                    true, false, unknown = self.truth(operand)
+                    found = Truth(unknown, any_of(true, false), False)
+                else:
+                    field = self._field(operand)
+                    found = Truth(Simple(field, "isMissing"), Simple(field, "isNotMissing"), False)
+                return found.negated() if negated else found
+            case n.In(operand, options, negated):
+                if self._program.checked.type_of(operand) == BOOLEAN:
+                    return self._truth(walk.as_comparisons(condition))
+                field, values = self._field(operand), tuple(map(_value, options))
+                listed, unlisted = among(field, values, negated), among(field, values, not negated)
+                return Truth(listed, unlisted, Simple(field, "isMissing"))
+            case n.Between():
+                return self._truth(walk.as_comparisons(condition))
+        assert isinstance(condition, n.Compare)
+        return self._comparison(condition.left, condition.comparator, condition.right)
+
+    def _comparison(self, left: n.Expression, sign: n.Comparator, right: n.Expression) -> Truth:
+        if self._program.checked.type_of(left) == BOOLEAN:
+            a, b = self.truth(left), self.truth(right)
+            same = any_of(all_of(a.true, b.true), all_of(a.false, b.false))
+            unlike = any_of(all_of(a.true, b.false), all_of(a.false, b.true))
+            found = Truth(same, unlike, any_of(a.unknown, b.unknown))
+            return found if sign == "=" else found.negated()
+        # A range is compared with a known number, and either side could be the range.
+        readings = [
+            self._over_range(tally, test, other)
+            for tally, test, other in ((left, sign, right), (right, MIRRORED[sign], left))
+            if self._program.is_tally(tally)
+        ]
+        if not readings:
+            return self._against(self._field(left), sign, right)
+        true, false, unknown = zip(*readings, strict=True)
+        return Truth(any_of(*true), any_of(*false), all_of(*unknown))
+
+    def _over_range(self, tally: n.Expression, sign: n.Comparator, number: n.Expression) -> Truth:
+        low, high = self._range(tally)
+        if sign in ("=", "!="):
+            at_least, at_most = (self._over_range(tally, test, number) for test in (">=", "<="))  # type: ignore[arg-type]
+            equal = _conjunction([at_least, at_most])
+            return equal if sign == "=" else equal.negated()
+        hardest, easiest = (high, low) if "<" in sign else (low, high)
+        worst, best = self._against(hardest, sign, number), self._against(easiest, sign, number)
+        unknown = all_of(worst.false, best.true)
+        if not isinstance(number, n.Literal):
+            unknown = any_of(unknown, worst.unknown)
+        return Truth(worst.true, best.false, unknown)
+
+    def _against(self, field: str, sign: n.Comparator, other: n.Expression) -> Truth:
+        if isinstance(other, n.Literal):
+            return _tested(field, sign, _value(other))
+        # A predicate compares only with a constant.
+        pair = reference(field), reference(self._field(other))
+        outcome = apply("if", apply(OPERATORS[sign], *pair), constant(1), constant(0))
+        return _tested(self._derive("comparison", _if_known(outcome, *pair)), "=", 1)
+
+    def _range(self, tally: n.Expression, name: str = "count") -> tuple[str, str]:
+        """The fields that hold a tally's lowest and highest possible values."""
+        if isinstance(tally, n.Name):
+            return self._ends[tally.name]
+        assert isinstance(tally, n.Points | n.Call)
+        if can_overflow(tally):
+            raise DtdslError("cannot-export", "PMML cannot add points this large", tally.span)
+        if id(tally) not in self._tallied:
+            low = high = None
+            for condition, worth in walk.scored_items(tally):
+                true, _, unknown = self.truth(condition)
+                sure, unsure = (self._worth(x, worth) for x in (true, any_of(true, unknown)))
+                less, more = (sure, unsure) if worth >= 0 else (unsure, sure)
+                low = apply("+", low, less) if low else less
+                high = apply("+", high, more) if high else more
+            assert low and high
+            ends = self._derive(f"{name} at least", low), self._derive(f"{name} at most", high)
+            self._tallied[id(tally)] = ends
+        return self._tallied[id(tally)]
+
+    def _worth(self, predicate: Predicate, worth: float) -> Element:
+        indicator = self.writer.indicator(predicate)
+        return indicator if worth == 1 else apply("*", constant(worth), indicator)
+
+    def _field(self, expression: n.Expression, name: str = "value") -> str:
+        """The field that holds a value other than a condition."""
+        if isinstance(expression, n.Name) and expression.name in self._fields:
+            return self._fields[expression.name]
+        if id(expression) not in self._known:
+            kind = base_type(self._program.checked.type_of(expression))
+            field = self._derive(name, self._calculation(expression), kind)
+            self._known[id(expression)] = expression, field
+        return self._known[id(expression)][1]
+
+    def _operand(self, expression: n.Expression) -> Element:
+        if isinstance(expression, n.Literal):
+            return constant(_value(expression))
+        return reference(self._field(expression))
+
+    def _calculation(self, expression: n.Expression) -> Element:
+        if self._program.is_tally(expression):
+            low, high = map(reference, self._range(expression))
+            return apply("if", apply("equal", low, high), low)
+        if isinstance(expression, n.Literal):
+            return self._operand(expression)
+        first, *rest = operands = [self._operand(one) for one in walk.operands(expression)]
+        match expression:
+            case n.Negate():
+                return apply("-", constant(0), first)
+            case n.Call("abs"):
+                return apply("abs", first)
+            case n.Call("rank", (level,)):
+                declared = self._program.checked.type_of(level)
+                assert isinstance(declared, n.LevelsType)
+                ranks = [
+                    apply("if", apply("equal", first, constant(one)), constant(rank), constant(0))
+                    for rank, one in enumerate(declared.levels, 1)
+                ]
+                return _if_known(apply("sum", *ranks), first)
+            case n.Call(function):  # PMML's min and max pass over a missing value
+                return _if_known(apply(function, *operands), *operands)
+        signs = expression.operators if isinstance(expression, n.Arithmetic) else ["pow"]
+        for sign, operand in zip(signs, rest, strict=True):
+            first = apply(sign, first, operand, invalidValueTreatment="asMissing")
+        result = reference(self._derive("unchecked", _if_known(first, *operands)))
+        is_finite = apply("lessOrEqual", apply("abs", result), constant(sys.float_info.max))
+        return _if_known(apply("if", is_finite, result), result)
+
+    def _derive(self, wish: str, expression: Element, kind: n.Type = NUMBER) -> str:
+        name = self._names.fresh(wish)
+        optype = "continuous" if kind == NUMBER else "categorical"
+        self.derived.append(
+            element("DerivedField", expression, name=name, optype=optype, dataType=DATA_TYPES[kind])
+        )
+        return name
+
+
+def _value(literal: n.Expression) -> n.Value:
+    assert isinstance(literal, n.Literal)
+    spelled(literal.value, literal.span)
+    return literal.value
+
+
+def _tested(field: str, sign: n.Comparator, value: n.Value) -> Truth:
+    true, false = (Simple(field, OPERATORS[test], (value,)) for test in (sign, OPPOSITE[sign]))
+    return Truth(true, false, Simple(field, "isMissing"))
+
+
+def _conjunction(parts: list[Truth]) -> Truth:
+    unknown = any_of(*(part.unknown for part in parts))
+    if not isinstance(unknown, Simple) or any(part.unknown != unknown for part in parts):
+        unknown = all_of(unknown, *(any_of(part.true, part.unknown) for part in parts))
+    return Truth(all_of(*(x.true for x in parts)), any_of(*(x.false for x in parts)), unknown)
+
+
+def _if_known(result: Element, *operands: Element) -> Element:
+    tests = [apply("isNotMissing", one) for one in operands if one.tag == "FieldRef"]
+    if not tests:
+        return result
+    return apply("if", apply("and", *tests) if len(tests) > 1 else tests[0], result)

@@ -1,0 +1,197 @@
+"""The fields of a PMML tree model, as the inputs and the output of a rule file."""
+
+from __future__ import annotations
+
+import datetime
+import math
+import re
+import sys
+from dataclasses import dataclass, replace
+
+from dtdsl.diagnostics import DtdslError
+from dtdsl.exchange.markup import Element
+from dtdsl.language import nodes as n
+from dtdsl.language.values import BOOLEAN, DATE, NUMBER, TEXT, base_type, number, show_value
+
+_TYPES: dict[str, n.Type] = {
+    "string": TEXT,
+    "integer": n.NumberType(integer=True),
+    "float": NUMBER,
+    "double": NUMBER,
+    "boolean": BOOLEAN,
+    "date": DATE,
+}
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def malformed(message: str, at: Element) -> DtdslError:
+    return DtdslError("bad-pmml", message, at.span)
+
+
+def unsupported(what: str, at: Element, hint: str | None = None) -> DtdslError:
+    return DtdslError("unsupported-pmml", f"{what} cannot be imported", at.span, hint)
+
+
+def required(element: Element, attribute: str) -> str:
+    if attribute not in element.attributes:
+        raise malformed(f"this {element.tag} has no {attribute}", element)
+    return element.attributes[attribute]
+
+
+def read_number(text: str, at: Element) -> float:
+    if not (_NUMBER.fullmatch(text.strip()) and math.isfinite(float(text.strip()))):
+        raise malformed(f"{show_value(text)} is not a finite number", at)
+    return number(float(text.strip()))
+
+
+def read_value(text: str, kind: n.Type, at: Element) -> n.Value:
+    kind = base_type(kind)
+    if kind == NUMBER:
+        return read_number(text, at)
+    try:
+        if kind == BOOLEAN:
+            return _TRUTHS[text.lower()]
+        return datetime.date.fromisoformat(text) if kind == DATE else text
+    except (KeyError, ValueError):
+        wanted = "true or false" if kind == BOOLEAN else "a date"
+        raise malformed(f"{show_value(text)} is not {wanted}", at) from None
+
+
+@dataclass(frozen=True)
+class Field:
+    """What a predicate tests: an input, perhaps after casts."""
+
+    input: n.Input
+    is_narrowed: bool  # its value has been cast to 32 bits
+    is_float: bool  # and so is any constant that it is compared with
+
+
+class Fields:
+    def __init__(self, root: Element, model: Element) -> None:
+        self._data = _by_name(root.beneath("DataDictionary", "DataField"))
+        self._mining = _by_name(model.beneath("MiningSchema", "MiningField"))
+        self._derived = _by_name(
+            root.beneath("TransformationDictionary", "DerivedField")
+            + model.beneath("LocalTransformations", "DerivedField")
+        )
+        self._known: dict[str, Field] = {}
+        self.inputs: dict[str, n.Input] = {}  # those that some predicate uses
+        self.strict: list[str] = []  # inputs with values for which the model gives no answer
+
+        usage = {name: one.attributes.get("usageType") for name, one in self._mining.items()}
+        targets = [name for name in usage if usage[name] in ("target", "predicted")]
+        if len(targets) > 1:
+            raise unsupported("a model with several targets", self._mining[targets[1]])
+        self.target = targets[0] if targets else None
+        self.label_type: n.Type = TEXT
+        self.classes: tuple[n.Value, ...] = ()
+        if self.target is not None:
+            declaration = self._declaration(self.target, self._mining[self.target])
+            self.label_type = _data_type(declaration)
+            self.classes = _valid_values(declaration)
+
+    def named(self, name: str, at: Element) -> Field:
+        casts: dict[str, Element] = {}
+        while name not in self._known and name in self._derived:
+            derived = self._derived[name]
+            parts = [part for part in derived.children if part.tag != "Extension"]
+            is_copy = [(x.tag, list(x.attributes)) for x in parts] == [("FieldRef", ["field"])]
+            if name in casts or not is_copy:
+                raise unsupported(f"the calculated field `{name}`", derived, "only casts can")
+            casts[name], name, at = derived, parts[0].attributes["field"], parts[0]
+        if name not in self._known:
+            is_float = required(self._declaration(name, at), "dataType") == "float"
+            self.inputs[name] = self._input(self._data[name], at)
+            self._known[name] = Field(self.inputs[name], is_float, is_float)
+        field = self._known[name]
+        for name, cast in reversed(casts.items()):
+            kind = required(cast, "dataType")
+            if _TYPES.get(kind) not in (field.input.type, base_type(field.input.type)):
+                raise unsupported(f"a cast to {kind}", cast)
+            is_float = kind == "float"
+            field = replace(field, is_narrowed=field.is_narrowed or is_float, is_float=is_float)
+            self._known[name] = field
+        return field
+
+    def _declaration(self, name: str, at: Element) -> Element:
+        if name not in self._data:
+            raise malformed(f"`{name}` is not in the DataDictionary", at)
+        return self._data[name]
+
+    def _input(self, declaration: Element, at: Element) -> n.Input:
+        name, kind = declaration.attributes["name"], _data_type(declaration)
+        if name not in self._mining or name == self.target:
+            raise malformed(f"`{name}` is not an input in the MiningSchema", at)
+        mining = self._mining[name]
+        if (outliers := mining.attributes.get("outliers", "asIs")) != "asIs":
+            raise unsupported(f'outliers="{outliers}"', mining)
+        treatment = mining.attributes.get("invalidValueTreatment", "returnInvalid")
+        if treatment not in ("returnInvalid", "asIs", "asMissing"):
+            raise unsupported(f'invalidValueTreatment="{treatment}"', mining)
+
+        optype = mining.attributes.get("optype") or required(declaration, "optype")
+        listed = kind not in (BOOLEAN, DATE) and optype != "continuous"
+        levels = _valid_values(declaration) if listed else ()
+        # Under asIs an unlisted value is tested like any other, so the levels must stay open.
+        if levels and (treatment != "asIs" or (optype, kind) == ("ordinal", TEXT)):
+            kind = n.LevelsType(levels, ordered=optype == "ordinal" and len(levels) > 1)
+        else:
+            for value in declaration.all("Value"):
+                is_blank = value.attributes.get("value") in ("", "NaN")
+                is_valid = value.attributes.get("property", "valid") == "valid"
+                if (not is_valid and not is_blank) or (
+                    is_valid and treatment == "asMissing" and base_type(kind) == NUMBER
+                ):
+                    raise unsupported("a value that is singled out like this", value)
+            if isinstance(kind, n.NumberType) and treatment == "asMissing":
+                kind = replace(kind, bounds=_bounds(declaration))
+        if treatment == "returnInvalid" and (levels or declaration.all("Interval")):
+            self.strict.append(name)
+        default = mining.attributes.get("missingValueReplacement")
+        literal = (
+            None
+            if default is None
+            else n.Literal(read_value(default, kind, mining), span=mining.span)
+        )
+        return n.Input(name, kind, literal, span=declaration.span)
+
+
+def _by_name(elements: list[Element]) -> dict[str, Element]:
+    found: dict[str, Element] = {}
+    for one in elements:
+        if found.setdefault(required(one, "name"), one) is not one:
+            raise malformed(f"`{one.attributes['name']}` is given twice", one)
+    return found
+
+
+def _data_type(declaration: Element) -> n.Type:
+    if (name := required(declaration, "dataType")) not in _TYPES:
+        raise unsupported(f"a field of the type {name}", declaration)
+    return _TYPES[name]
+
+
+def _valid_values(declaration: Element) -> tuple[n.Value, ...]:
+    kind = _data_type(declaration)
+    valid = [
+        x for x in declaration.all("Value") if x.attributes.get("property", "valid") == "valid"
+    ]
+    return tuple(dict.fromkeys(read_value(required(one, "value"), kind, one) for one in valid))
+
+
+def _bounds(declaration: Element) -> tuple[float, float] | None:
+    intervals = declaration.all("Interval")
+    if len(intervals) > 1:
+        raise unsupported("a field with several intervals", intervals[1])
+    if not intervals:
+        return None
+    (interval,) = intervals
+    closure, ends = required(interval, "closure"), []
+    for margin, is_open, outwards in (
+        ("leftMargin", closure.startswith("open"), -sys.float_info.max),
+        ("rightMargin", closure.endswith("Open"), sys.float_info.max),
+    ):
+        text = interval.attributes.get(margin)
+        end = outwards if text is None else read_number(text, interval)
+        ends.append(math.nextafter(end, -outwards) if is_open and text is not None else end)
+    return number(ends[0]), number(ends[1])

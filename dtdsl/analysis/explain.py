@@ -1,0 +1,155 @@
+"""Why one row gets its decision."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dtdsl.analysis.changes import Change, Neighbours
+from dtdsl.analysis.findings import json_row, json_value, line_of
+from dtdsl.diagnostics import notify
+from dtdsl.engine.interpreter import UNWRITTEN_ELSE, Interpreter, Range, Row, Scope
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from dtdsl.language.printer import print_expression
+from dtdsl.language.typecheck import Checked
+from dtdsl.language.values import admits, number, show_type, show_value
+
+Values = dict[str, n.Value | Range | None]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A branch that was tested, or a `let` that it needed. `values` are those that it names."""
+
+    line: int
+    depth: int
+    text: str
+    result: n.Value | Range | None  # None is unknown
+    values: Values
+
+    def to_json(self) -> dict[str, Any]:
+        values = {name: _json(value) for name, value in self.values.items()}
+        return {**vars(self), "result": _json(self.result), "values": values}
+
+
+@dataclass(frozen=True)
+class Ending:
+    """A leaf that the row reaches. An unwritten `else` has no line."""
+
+    line: int | None
+    leaf: n.Leaf
+    share: float
+
+    def to_json(self) -> dict[str, Any]:
+        counts = self.leaf.counts
+        return {
+            "line": self.line,
+            "label": json_value(self.leaf.label),
+            "hole": self.leaf.label is n.LEARN,
+            "reason": self.leaf.reason,
+            "counts": counts and [{"label": json_value(x), "count": n} for x, n in counts],
+            "share": self.share,
+        }
+
+
+@dataclass(frozen=True)
+class Explanation:
+    row: Row  # as the conditions see it, with defaults filled in
+    decision: n.Value | None
+    probabilities: dict[n.Value, float] | None
+    score: float | None
+    lets: tuple[Step, ...]
+    path: tuple[Step, ...]
+    leaves: tuple[Ending, ...]
+    settling: tuple[str, ...]  # the missing inputs that could settle an undecided row
+    changes: tuple[Change, ...]  # of the fewest inputs, the smallest first
+    doubt: str | None  # why there may be a smaller change
+
+    def to_json(self) -> dict[str, Any]:
+        shares = self.probabilities and self.probabilities.items()
+        return {
+            "format": 1,
+            "row": json_row(self.row),
+            "decision": json_value(self.decision),
+            "probabilities": shares and [{"label": json_value(x), "value": p} for x, p in shares],
+            "score": self.score,
+            **{
+                name: [part.to_json() for part in getattr(self, name)]
+                for name in ("lets", "path", "leaves", "changes")
+            },
+            "settling": list(self.settling),
+            "doubt": self.doubt,
+        }
+
+
+def explain(checked: Checked, row: Row) -> Explanation:
+    _mention_outsiders(checked, row)
+    outcome, scope = Interpreter(checked).run(row), Scope(checked, row)
+    values = {name: _plain(value) for name, value in scope.values.items()}
+    seen: Row = {name: _plain(scope.value(n.Name(name))) for name in checked.used_inputs}
+
+    places = {
+        id(branch): (depth, "else" if branch.condition is None else "elif" if at else "if")
+        for block, depth in walk.blocks(checked.model.body)
+        if isinstance(block, n.Decision)
+        for at, branch in enumerate(block.branches)
+    }
+    path = []
+    for branch, holds in outcome.steps:
+        if branch is not UNWRITTEN_ELSE:
+            depth, word = places[id(branch)]
+            text = f"{word} {print_expression(branch.condition)}" if branch.condition else word
+            path.append(Step(line_of(branch), depth, text, holds, _named(branch.condition, values)))
+    path.sort(key=lambda step: step.line)
+
+    neighbours = Neighbours(checked, seen, outcome.label)
+    settling = neighbours.settling() if outcome.label is None else []
+    shares = outcome.probabilities
+    return Explanation(
+        seen,
+        outcome.label,
+        None if shares is None else dict(zip(checked.classes, shares, strict=True)),
+        outcome.score,
+        tuple(_lets(checked, path, values))[::-1],
+        tuple(path),
+        tuple(Ending(line_of(leaf) or None, leaf, share) for leaf, share in outcome.reached),
+        tuple(name for name in seen if any(name in change.values for change in settling)),
+        tuple(settling or neighbours.changing()),
+        neighbours.doubt,
+    )
+
+
+def _mention_outsiders(checked: Checked, row: Row) -> None:
+    for name, declared in checked.used_inputs.items():
+        if (value := row.get(name)) is not None and not admits(declared.type, value):
+            message = (
+                f"`{name}` is {show_value(value)}, outside its declaration, so read as missing"
+            )
+            hint = f"it is declared as: {show_type(declared.type)}"
+            notify("outside-declaration", message, hint=hint, severity="warning")
+
+
+def _lets(checked: Checked, path: list[Step], values: Values) -> Iterator[Step]:
+    needed = {name for step in path for name in step.values}
+    for let in reversed(checked.model.lets):
+        if let.name in needed:
+            named = _named(let.expression, values)
+            needed.update(named)
+            yield Step(line_of(let), 0, let.name, values[let.name], named)
+
+
+def _named(expression: n.Expression | None, values: Values) -> Values:
+    parts = walk.parts(expression) if expression else ()
+    return {part.name: values[part.name] for part in parts if isinstance(part, n.Name)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Range):
+        return Range(*map(number, value))
+    return number(value) if isinstance(value, float) else value
+
+
+def _json(value: n.Value | Range | None) -> Any:
+    return value._asdict() if isinstance(value, Range) else json_value(value)

@@ -1,0 +1,132 @@
+"""What `check` reports, and the comments that silence it."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dtdsl.diagnostics import Diagnostic, Severity, did_you_mean, printable
+from dtdsl.engine.interpreter import Row
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from dtdsl.language.values import show_name, show_value
+
+# docs/review.md explains each. Errors of the parser and of reading a table keep their own codes.
+CODES: Mapping[str, Severity] = {
+    "failing-example": "error",
+    "gap": "warning",
+    "dead-rule": "warning",
+    "always-true": "warning",
+    "always-false": "warning",
+    "same-outcome": "warning",
+    "unused-input": "warning",
+    "unused-let": "warning",
+    "misspelt-level": "warning",
+    "misspelt-input": "warning",
+    "unchecked-example": "notice",
+    "could-not-decide": "notice",
+    "unused-ignore": "notice",
+}
+DATA_CODES: Mapping[str, Severity] = {
+    "missing-column": "error",
+    "outside-declaration": "warning",
+    "unreached-rule": "warning",
+    "stale-counts": "warning",
+}
+_IGNORE = re.compile(r"#\s*dtdsl:\s*ignore\[([^\]]*)\]")
+
+
+@dataclass(frozen=True)
+class Finding(Diagnostic):
+    """`row` shows the fault, and the interpreter has confirmed that it does."""
+
+    row: Row | None = None
+
+    @classmethod
+    def at(
+        cls, node: n.Node, code: str, message: str, hint: str | None = None, row: Row | None = None
+    ) -> Finding:
+        return cls(code, message, node.span, hint, {**CODES, **DATA_CODES}[code], row)
+
+    @classmethod
+    def of(cls, found: Diagnostic) -> Finding:
+        return cls(found.code, found.message, found.span, found.hint, found.severity)
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    @property
+    def column(self) -> int | None:
+        return self.span.column if self.span else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "code": self.code,
+            "severity": self.severity,
+            "file": self.span and self.span.source.name,
+            "line": self.line,
+            "column": self.column,
+            "end_line": self.span and self.span.end_line,
+            "end_column": self.span and self.span.end_column,
+            "message": self.message,
+            "hint": self.hint,
+            "row": None if self.row is None else json_row(self.row),
+        }
+
+    def __str__(self) -> str:
+        example = f"\n{' ' * len(str(self.line))} = for example: {show_row(self.row or {})}"
+        return super().__str__() + ("\n" + printable(example[1:]) if self.row else "")
+
+
+def show_row(row: Row) -> str:
+    return ", ".join(
+        show_name(name) + (" is missing" if value is None else f" = {show_value(value)}")
+        for name, value in row.items()
+    )
+
+
+def json_value(value: n.Value | n.NoLabel | None) -> Any:
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    return None if isinstance(value, n.NoLabel) else value
+
+
+def json_row(row: Row) -> dict[str, Any]:
+    return {name: json_value(value) for name, value in row.items()}
+
+
+def line_of(node: n.Node) -> int:
+    return node.span.line if node.span else 0
+
+
+def statements(model: n.Model) -> Iterator[n.Statement]:
+    """In the order in which they are printed."""
+    above = model.version, *model.inputs, model.output, model.on_unknown, *model.lets, model.score
+    yield from (statement for statement in above if statement is not None)
+    for block, _ in walk.blocks(model.body):
+        yield from (block,) if isinstance(block, n.Leaf) else block.branches
+    yield from model.examples
+
+
+def unsilenced(findings: Iterable[Finding], model: n.Model, has_data: bool) -> list[Finding]:
+    """The findings in source order, less those that a `# dtdsl: ignore[code]` comment names."""
+    left = list(findings)
+    for statement in statements(model):
+        if statement.comments is None or statement.span is None:
+            continue
+        text = "\n".join([*statement.comments.before, statement.comments.after or ""])
+        lines = range(statement.span.line, statement.span.end_line + 1)
+        for code in (
+            code.strip() for listed in _IGNORE.findall(text) for code in listed.split(",")
+        ):
+            kept = [found for found in left if found.code != code or found.line not in lines]
+            if len(kept) == len(left) and (has_data or code not in DATA_CODES):
+                message = f"there is no `{code}` finding here to ignore"
+                hint = None if code in CODES else did_you_mean(code, [*CODES, *DATA_CODES])
+                kept.append(Finding.at(statement, "unused-ignore", message, hint))
+            left = kept
+    return sorted(left, key=lambda found: (found.line or 0, found.column or 0))

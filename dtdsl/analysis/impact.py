@@ -1,0 +1,159 @@
+"""What a change of model does to the rows of a table."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtdsl.analysis.findings import json_value
+from dtdsl.analysis.routes import typed
+from dtdsl.data.loading import Sheet, bind, read_labels
+from dtdsl.diagnostics import DtdslError, collecting, relay
+from dtdsl.engine.compiled import Compiled
+from dtdsl.engine.predictions import UNDECIDED
+from dtdsl.evaluation.comparison import mcnemar
+from dtdsl.evaluation.confusion import Confusion, positive_class
+from dtdsl.evaluation.metrics import Evidence
+from dtdsl.language.nodes import Value
+from dtdsl.language.typecheck import Checked
+from dtdsl.language.values import type_of_value
+
+_OF_A_CLASS = ("recall", "specificity", "precision", "f1")
+_OF_ALL_CLASSES = ("macro_recall", "macro_precision", "macro_f1")
+
+
+class Move(NamedTuple):
+    old: Value | None
+    new: Value | None
+    rows: int
+
+
+class MetricChange(NamedTuple):
+    """Where a value is undefined it is None, and `reason` says why."""
+
+    old: float | None
+    new: float | None
+    reason: str | None = None
+
+    @property
+    def change(self) -> float | None:
+        return None if self.old is None or self.new is None else self.new - self.old
+
+
+class Scoring(NamedTuple):
+    """Over the rows that have a label. An undecided row counts as wrong."""
+
+    target: str
+    rows: int
+    positive: Value | None
+    metrics: dict[str, MetricChange]
+    only_old_right: int
+    only_new_right: int
+    p_value: float  # of McNemar's exact test
+    interval: tuple[float, float] | None  # for the change in accuracy, at 95%
+
+
+@dataclass(frozen=True)
+class Impact:
+    rows: int
+    moves: tuple[Move, ...]  # the commonest first
+    scoring: Scoring | None  # if the table has labels
+
+    @property
+    def moved(self) -> int:
+        return sum(move.rows for move in self.moves)
+
+    def to_json(self) -> dict[str, Any]:
+        moves = [
+            {"old": json_value(old), "new": json_value(new), "rows": rows}
+            for old, new, rows in self.moves
+        ]
+        content: dict[str, Any] = {"rows": self.rows, "moved": self.moved, "moves": moves}
+        if (scoring := self.scoring) is None:
+            return content
+        tested = ("only_old_right", "only_new_right", "p_value", "interval")
+        return content | {
+            "target": scoring.target,
+            "labelled_rows": scoring.rows,
+            "positive": json_value(scoring.positive),
+            "metrics": {k: {**x._asdict(), "change": x.change} for k, x in scoring.metrics.items()},
+            "mcnemar": {name: getattr(scoring, name) for name in tested},
+        }
+
+
+def impact(
+    old: Checked, new: Checked, sheet: Sheet, target: str | None, positive: object = None
+) -> Impact:
+    """The target is by default the output of either model, if the table has that column."""
+    classes = tuple({typed(label): label for label in (*new.classes, *old.classes)}.values())
+    with collecting() as said:
+        before, after = (_codes(checked, sheet, classes) for checked in (old, new))
+    for notice in {(one.code, one.message): one for one in said}.values():
+        relay(notice)
+
+    decisions = [*classes, None]
+    changed = np.stack([before, after])[:, before != after]
+    pairs, rows = np.unique(changed, axis=1, return_counts=True)
+    moves = [
+        Move(decisions[a], decisions[b], int(n)) for (a, b), n in zip(pairs.T, rows, strict=True)
+    ]
+    moves.sort(key=lambda move: -move.rows)
+
+    outputs = (checked.model.output for checked in (new, old))
+    present = (output.name for output in outputs if output and sheet.find(output.name) is not None)
+    target = next(present, None) if target is None else target
+    if target is None and positive is not None:
+        raise DtdslError("usage", "a positive class needs labels", hint="name them with --target")
+    scoring = None if target is None else _scoring(sheet, target, classes, positive, before, after)
+    return Impact(sheet.rows, tuple(moves), scoring)
+
+
+def _codes(checked: Checked, sheet: Sheet, classes: tuple[Value, ...]) -> NDArray[np.int64]:
+    place = {typed(label): at for at, label in enumerate(classes)}
+    codes = np.array([*(place[typed(label)] for label in checked.classes), UNDECIDED])
+    return codes.take(Compiled(checked).predict(bind(sheet, checked)).codes)
+
+
+def _scoring(
+    sheet: Sheet,
+    target: str,
+    classes: tuple[Value, ...],
+    positive: object,
+    before: NDArray[np.int64],
+    after: NDArray[np.int64],
+) -> Scoring:
+    if len(set(map(type_of_value, classes))) > 1:
+        message = (
+            "the labels of the two files are of different types, so one column cannot fit both"
+        )
+        raise DtdslError("mixed-labels", message)
+    labels = read_labels(sheet, target, classes)
+    actual, levels = labels.codes(), labels.levels or ()
+    labelled = actual >= 0
+    if not labelled.any():
+        raise DtdslError("no-rows", f"{sheet.name}: no row has a label in `{target}`")
+    places = np.array([*map(levels.index, classes), UNDECIDED])
+    actual, before, after = actual[labelled], places[before[labelled]], places[after[labelled]]
+
+    chosen = positive_class(levels, positive)
+    sides = [Evidence(Confusion.of(levels, actual, x), None, chosen) for x in (before, after)]
+    strict = [side.with_undecided_as_wrong() for side in sides]
+    names = ("accuracy", *(_OF_ALL_CLASSES if chosen is None else _OF_A_CLASS), "mcc")
+    metrics = {name: _change(name, strict) for name in names}
+    metrics["coverage"] = _change("coverage", sides)
+
+    was_right, is_right = before == actual, after == actual
+    lost, won = int((was_right & ~is_right).sum()), int((is_right & ~was_right).sum())
+    test = mcnemar(won, lost, len(actual))
+    label = None if chosen is None else levels[chosen]
+    return Scoring(target, len(actual), label, metrics, lost, won, test.p_value, test.interval)
+
+
+def _change(name: str, sides: list[Evidence]) -> MetricChange:
+    old, new = (None if math.isnan(value := side.value(name)) else value for side in sides)
+    undefined = sides[0] if old is None else sides[1] if new is None else None
+    return MetricChange(old, new, undefined.reason(name) if undefined else None)

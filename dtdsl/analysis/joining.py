@@ -1,0 +1,183 @@
+"""Joining the branches of one decision that lead to the same outcome.
+
+Under `skip` and `abstain` each join keeps every decision. Under `weigh` it changes the counts that
+rows are shared by, so `allows` has to approve it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import TypeVar
+
+from dtdsl.analysis.conditions import Conditions
+from dtdsl.analysis.formulas import Truth
+from dtdsl.analysis.phrases import conjunction, disjunction, negation
+from dtdsl.analysis.routes import Router, all_branches, typed
+from dtdsl.analysis.solver import Solver, State
+from dtdsl.engine.interpreter import UNWRITTEN_ELSE, leaf_probabilities
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from dtdsl.language.values import number
+
+Branches = list[n.Branch]  # the last is always an `else`, if only the unwritten one
+Commented = TypeVar("Commented", n.Branch, n.Leaf)
+_UNWRITTEN = UNWRITTEN_ELSE.body
+
+
+class _Outcomes(Router):
+    def _leaf_key(self, leaf: n.Leaf) -> Hashable:
+        # Each hole will get a tree of its own.
+        return typed(leaf.label), leaf.reason, id(leaf) if leaf.label is n.LEARN else None
+
+
+class Joiner:
+    def __init__(
+        self, solver: Solver, model: Conditions, allows: Callable[[Branches, Branches], bool]
+    ) -> None:
+        self._solver, self._model, self._allows = solver, model, allows
+        self._outcomes = _Outcomes(solver, model)
+        self._policy = model.checked.model.policy
+        self.blended = False  # whether leaves with different probabilities were joined
+
+    def joined(self, branches: Branches, state: State) -> Branches:
+        if isinstance(rest := branches[-1].body, n.Decision) and self._policy != "weigh":
+            first, *others = all_branches(rest)
+            branches = [*branches[:-1], with_comments(first, branches[-1]), *others]
+        branches, states = self._join_rules(branches, state)
+        for at in reversed(range(len(branches) - 1)):
+            branches = self._join_with_else(branches, at, states[at])
+        if len(branches) > 1:
+            branches = self._lift(branches, states[len(branches) - 2])
+        return branches
+
+    def _join_rules(self, branches: Branches, state: State) -> tuple[Branches, list[State | None]]:
+        """Moves each rule up into the last one like it. Also gives the rows that get to each."""
+        done: Branches = []
+        states: list[State | None] = [state]
+        latest: dict[int, int] = {}
+        for place, branch in enumerate(branches[:-1]):
+            at, truth = latest.get(self._kind(branch.body)), self._truth(branch)
+            if at is not None and self._may_pass(truth, done[at + 1 :], states[at + 1]):
+                one, logic = self._truth(done[at]), self._solver.logic
+                either = disjunction(filter(None, (done[at].condition, branch.condition)))
+                self._solver.budget.spend(len(walk.operands(either)))
+                both_false = logic.both(one.false, truth.false)
+                self._model.remember(either, Truth(logic.either(one.true, truth.true), both_false))
+                body, blends = self._added(done[at].body, branch.body)
+                joint = with_comments(replace(done[at], condition=either, body=body), branch)
+                proposal, rest = [*done[:at], joint, *done[at + 1 :]], branches[place + 1 :]
+                if self._accepts([*done, branch, *rest], proposal + rest, blends):
+                    done = proposal
+                    continue
+            latest[self._kind(branch.body)] = len(done)
+            done.append(branch)
+            states.append(self._solver.assume(states[-1], ~truth.true))
+        return [*done, branches[-1]], states
+
+    def _join_with_else(self, branches: Branches, at: int, state: State | None) -> Branches:
+        branch, between, last = branches[at], branches[at + 1 : -1], branches[-1]
+        if self._kind(branch.body) != self._kind(last.body):
+            return branches
+        if not self._may_pass(self._truth(branch), between, state):
+            # One rule in the way can take the bound on, as in: x <= 1 -> a, x <= 5 -> b, else a.
+            inputs = {self._model.lone_input(x.condition) for x in branches[at:-1] if x.condition}
+            if len(between) > 1 or len(inputs) > 1 or None in inputs:
+                return branches
+            if (narrower := self._unless(between[0], branch, state)) is None:
+                return branches
+            between = [replace(between[0], condition=narrower)]
+        body, blends = self._added(branch.body, last.body)
+        proposal = [*branches[:at], *between, with_comments(replace(last, body=body), branch)]
+        return proposal if self._accepts(branches, proposal, blends) else branches
+
+    def _lift(self, branches: Branches, state: State | None) -> Branches:
+        """`if a: (if b -> x, else -> y), else -> y` is `if a and b -> x, else -> y`."""
+        outer, last = branches[-2:]
+        inner = all_branches(outer.body) if isinstance(outer.body, n.Decision) else ()
+        if len(inner) != 2 or outer.condition is None or inner[0].condition is None:
+            return branches
+        condition: n.Expression | None = conjunction([outer.condition, inner[0].condition])
+        kept, spare = inner
+        if self._kind(kept.body) == self._kind(last.body):
+            spare, kept = inner
+            condition = self._unless(outer, spare, state)
+        if condition is None or self._kind(spare.body) != self._kind(last.body):
+            return branches
+        body, blends = self._added(spare.body, last.body)
+        proposal = [
+            *branches[:-2],
+            with_comments(replace(outer, condition=condition, body=kept.body), kept),
+            with_comments(replace(last, body=body), spare),
+        ]
+        return proposal if self._accepts(branches, proposal, blends) else branches
+
+    def _unless(self, own: n.Branch, other: n.Branch, state: State | None) -> n.Expression | None:
+        """A condition for the rows that meet `own` and get past `other`, if a plain one says so."""
+        assert own.condition is not None and other.condition is not None
+        unknown = self._solver.logic.unknown(self._truth(other))
+        if self._policy == "skip" and not self._solver.refutes(
+            state, self._truth(own).true, unknown
+        ):
+            return None
+        pair = [own.condition, negation(other.condition)]
+        is_later = own.span and other.span and own.span.line > other.span.line
+        return conjunction(pair[::-1] if is_later else pair)
+
+    def _may_pass(self, truth: Truth, between: Branches, state: State | None) -> bool:
+        """Whether it makes no difference if a rule comes before these or after them."""
+        self._solver.budget.spend(len(between))
+        logic, followed = self._solver.logic, self._model.followed
+        others = [self._truth(branch) for branch in between]
+        stops_them = logic.both(truth.true, logic.any_of(map(followed, others)))
+        is_stopped = logic.both(followed(truth), logic.any_of(other.true for other in others))
+        return self._solver.refutes(state, logic.either(stops_them, is_stopped))
+
+    def _accepts(self, branches: Branches, proposal: Branches, blends: bool) -> bool:
+        accepted = self._policy != "weigh" or self._allows(branches, proposal)
+        self.blended |= accepted and blends
+        return accepted
+
+    def _added(self, one: n.Block, other: n.Block) -> tuple[n.Block, bool]:
+        """Two blocks of one kind as one, with their counts added; and whether those differed."""
+        classes = self._model.checked.classes
+        others = (leaf for leaf in walk.leaves(other) if leaf.label is not n.UNDECIDED)
+        blends = False
+
+        def added(leaf: n.Leaf) -> n.Leaf:
+            nonlocal blends
+            twin = leaf if leaf.label is n.UNDECIDED else next(others)
+            if twin is leaf or (leaf.counts is None and twin.counts is None):
+                return leaf
+            blends |= leaf_probabilities(leaf, classes) != leaf_probabilities(twin, classes)
+            first, second = dict(leaf.counts or ()), dict(twin.counts or ())
+            totals = ((label, first.get(label, 0) + second.get(label, 0)) for label in classes)
+            counts = tuple((label, number(float(f"{x:.15g}"))) for label, x in totals if x)
+            return replace(leaf, counts=counts)
+
+        return other if one is _UNWRITTEN else walk.replace_leaves(one, added), blends
+
+    def _kind(self, block: n.Block) -> int:
+        return self._outcomes.summary(block).shape
+
+    def _truth(self, branch: n.Branch) -> Truth:
+        return self._model.truth(branch.condition)
+
+
+def with_comments(statement: Commented, other: n.Statement) -> Commented:
+    """The statement, with the comments of one that it has absorbed on the lines above it."""
+    if other.comments is None:
+        return statement
+    own = statement.comments or n.Comments()
+    moved = (*other.comments.before, *filter(None, [other.comments.after]))
+    return replace(statement, comments=replace(own, before=(*own.before, *moved)))
+
+
+def as_block(branches: Branches) -> n.Block:
+    first, last = branches[0], branches[-1]
+    if first is not last:
+        return n.Decision(tuple(branches[:-1] if last.body is _UNWRITTEN else branches))
+    if isinstance(first.body, n.Leaf):
+        return with_comments(first.body, first)
+    head, *rest = first.body.branches
+    return n.Decision((with_comments(head, first), *rest)) if first.comments else first.body

@@ -1,0 +1,138 @@
+"""The findings that take no search: unused names, likely misspellings and failing examples."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from dtdsl.analysis.findings import Finding, line_of
+from dtdsl.data.cells import folded, suggestion
+from dtdsl.diagnostics import closest
+from dtdsl.engine.interpreter import Interpreter
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from dtdsl.language.typecheck import Checked
+from dtdsl.language.values import TEXT, admits, show_name, show_value
+
+_SHORTEST_WORD = 5  # shorter words too often differ by one letter on purpose
+
+
+def findings(checked: Checked) -> Iterator[Finding]:
+    yield from _unused(checked)
+    yield from _misspelt_inputs(checked)
+    yield from _misspelt_texts(checked)
+    yield from _examples(checked)
+
+
+def needed_names(model: n.Model) -> set[str]:
+    """The inputs and lets on which a decision or the score depends."""
+    needed = _names(walk.expressions(replace(model, lets=())))
+    for let in reversed(model.lets):
+        if let.name in needed:
+            needed |= _names([let.expression])
+    return needed
+
+
+def compared_texts(checked: Checked) -> dict[str, dict[str, n.Literal]]:
+    """For each open text input, the first place of each literal that it is compared with."""
+    found: dict[str, dict[str, n.Literal]] = {
+        name: {} for name in checked.compared_texts if checked.types[name] == TEXT
+    }
+    for whole in walk.expressions(checked.model) if found else ():
+        for part in walk.parts(whole):
+            sides = walk.operands(part) if isinstance(part, n.Compare | n.In) else ()
+            for name in (x.name for x in sides if isinstance(x, n.Name) and x.name in found):
+                for side in sides:
+                    if isinstance(side, n.Literal):
+                        found[name].setdefault(str(side.value), side)
+    return found
+
+
+def _names(expressions: Iterable[n.Expression]) -> set[str]:
+    parts = (part for whole in expressions for part in walk.parts(whole))
+    return {part.name for part in parts if isinstance(part, n.Name)}
+
+
+def _unused(checked: Checked) -> Iterator[Finding]:
+    for declared in checked.model.inputs:
+        if declared.name not in checked.used_inputs:
+            yield Finding.at(declared, "unused-input", f"no rule uses `{declared.name}`")
+    needed = needed_names(checked.model) if checked.model.lets else ()
+    for let in checked.model.lets:
+        if let.name not in needed:
+            yield Finding.at(let, "unused-let", f"no rule uses `{let.name}`")
+
+
+def _misspelt_inputs(checked: Checked) -> Iterator[Finding]:
+    declared = dict.fromkeys(one.name for one in (*checked.model.inputs, *checked.model.lets))
+    for name, use in checked.inputs.items():
+        near = None if name in declared else closest(name, declared)
+        if near is not None and any(_slips([near, name], shortest=3)):
+            message = f"`{name}` is not declared, and so is read as an input of its own"
+            yield Finding.at(use, "misspelt-input", message, f"did you mean {show_name(near)}?")
+
+
+def _misspelt_texts(checked: Checked) -> Iterator[Finding]:
+    """Without a list of levels there is no telling for sure, so these are only notices."""
+    groups: list[dict[str, n.Literal] | dict[str, n.Leaf]] = [*compared_texts(checked).values()]
+    if checked.model.output is None:
+        labels: dict[str, n.Leaf] = {}
+        for leaf in checked.leaves:
+            if isinstance(leaf.label, str):
+                labels.setdefault(leaf.label, leaf)
+        groups.append(labels)
+    for places in groups:
+        for first, second in _slips(places):
+            message = f"{show_value(second)} is nearly {show_value(first)}"
+            hint = f"that is on line {line_of(places[first])}; a declaration would settle it"
+            found = Finding.at(places[second], "misspelt-level", message, hint)
+            yield replace(found, severity="notice")
+
+
+def _slips(texts: Iterable[str], shortest: int = _SHORTEST_WORD) -> Iterator[tuple[str, str]]:
+    """Pairs that differ in case, by two swapped letters, or by one letter more or less."""
+    words: dict[str, str] = {}
+    shortened: dict[str, str] = {}
+    for text in texts:
+        word = folded(text)
+        letters = [at for at in range(len(word)) if word[at].isalpha() and len(word) < 100]
+        letters = letters if len(word) >= shortest else []
+        swapped = [word[:at] + word[at : at + 2][::-1] + word[at + 2 :] for at in letters]
+        dropped = [word[:at] + word[at + 1 :] for at in letters]
+        alike = (words[other] for other in (word, *swapped, *dropped) if other in words)
+        if (first := next(alike, shortened.get(word))) is not None:
+            yield first, text
+        words.setdefault(word, text)
+        shortened.update(dict.fromkeys(dropped, text))
+
+
+def _examples(checked: Checked) -> Iterator[Finding]:
+    interpreter = Interpreter(checked) if checked.model.examples else None
+    for example in checked.model.examples:
+        for name, literal in example.settings:
+            declared, value = checked.inputs[name.name].type, literal.value
+            is_unlisted = isinstance(declared, n.LevelsType) and not admits(declared, value)
+            if is_unlisted and (hint := suggestion(str(value), getattr(declared, "levels", ()))):
+                message = f"{show_value(value)} is not a level of `{name.name}`, so it is missing"
+                yield Finding.at(literal, "misspelt-level", message, hint)
+
+        assert interpreter is not None
+        row = {name.name: literal.value for name, literal in example.settings}
+        outcome = interpreter.run(row)
+        labels = [leaf.label for leaf, _ in outcome.reached]
+        got = None if outcome.label is None else n.Literal(outcome.label)
+        if n.LEARN in labels and n.UNDECIDED not in labels:
+            message = (
+                "this example reaches a `learn` leaf, and cannot be checked until it is filled"
+            )
+            yield Finding.at(example, "unchecked-example", message)
+        elif got != example.expected:
+            said, wanted = (
+                show_value(x.value if x else n.UNDECIDED) for x in (got, example.expected)
+            )
+            lines = [str(line_of(leaf)) for leaf, _ in outcome.reached if leaf.span]
+            hint = "it meets no rule"
+            if lines:
+                hint = f"it reaches line{'s' * (len(lines) > 1)} {', '.join(lines)}"
+            message = f"this example expects {wanted}, but the rules give {said}"
+            yield Finding.at(example.expected or example, "failing-example", message, hint, row)

@@ -1,0 +1,169 @@
+"""A tree as a flat list of rules, one for each leaf."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from dtdsl.analysis.axes import MISSING
+from dtdsl.analysis.budget import OutOfReach
+from dtdsl.analysis.comparing import Comparer
+from dtdsl.analysis.conditions import Conditions
+from dtdsl.analysis.findings import show_row
+from dtdsl.analysis.formulas import mask_of
+from dtdsl.analysis.phrases import ALWAYS, NEVER, conjunction, negation, on_known, true_in
+from dtdsl.analysis.routes import all_branches
+from dtdsl.analysis.solver import EVERY_ROW, Solver
+from dtdsl.analysis.space import Space
+from dtdsl.analysis.views import View
+from dtdsl.diagnostics import DtdslError, notify
+from dtdsl.engine.interpreter import UNWRITTEN_ELSE, Interpreter
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from dtdsl.language.typecheck import Checked, typecheck
+from dtdsl.language.values import show_value
+
+
+class _Premises(NamedTuple):
+    """What a row must meet to get somewhere: cells of single inputs, and other conditions."""
+
+    cells: dict[View, int]
+    others: tuple[n.Expression, ...]
+
+    def condition(self) -> n.Expression:
+        return conjunction([*(_bound(*pair) for pair in self.cells.items()), *self.others])
+
+
+def flat_rules(checked: Checked) -> n.Model:
+    """The first rule that holds decides. Every complete row gets the tree's decision."""
+    model = checked.model
+    if isinstance(model.body, n.Leaf):
+        return model
+    total = sum(leaf.weight for leaf in checked.leaves)
+    rules = [
+        n.Branch(condition, replace(leaf, comments=None), comments=_statistics(leaf, total))
+        for condition, leaf in _Flattener(checked).rules()
+    ]
+    if len(rules) > 1 and rules[-1].condition == ALWAYS:
+        rules[-1] = replace(rules[-1], condition=None)
+    flat = replace(model, body=n.Decision(tuple(rules)), inputs=tuple(checked.inputs.values()))
+    flattened = typecheck(flat)
+    _refuse_reweighing(checked, flattened)
+    _mention_missing_values(checked, flattened)
+
+    before, after = Interpreter(checked), Interpreter(flattened)
+    rows = ({name.name: to.value for name, to in one.settings} for one in model.examples)
+    unchanged = (before.run(row).label == after.run(row).label for row in rows)
+    examples = (one for one, keep in zip(model.examples, unchanged, strict=True) if keep)
+    return replace(flat, examples=tuple(examples))
+
+
+class _Flattener:
+    def __init__(self, checked: Checked) -> None:
+        space = Space([checked])
+        self._checked, self._model = checked, space.models[0]
+        # Otherwise the order of the rules says all that `not` would about the ones before.
+        self._needs_negations = checked.model.policy != "skip" and bool(_first_unknown(space))
+
+    def rules(self) -> Iterator[tuple[n.Expression, n.Leaf]]:
+        root = self._checked.model.body
+        pending: list[tuple[n.Block, _Premises]] = [(root, _Premises({}, ()))]
+        while pending:
+            block, premises = pending.pop()
+            if isinstance(block, n.Leaf):
+                condition = premises.condition()
+                if block is not UNWRITTEN_ELSE.body or not _needs_missing_value(premises):
+                    yield condition, block
+                continue
+            ways = []
+            for branch in block.branches if block is root else all_branches(block):
+                ways.append((branch.body, self._meeting(premises, branch.condition or ALWAYS)))
+                premises = self._passing(premises, branch.condition or ALWAYS)
+            pending.extend(reversed(ways))
+
+    def _meeting(self, premises: _Premises, condition: n.Expression) -> _Premises:
+        for part in condition.operands if isinstance(condition, n.And) else (condition,):
+            if view := self._model.lone_input(part):
+                premises = _narrowed(premises, view, mask_of(self._model.truth(part).true))
+            elif part not in premises.others:
+                premises = premises._replace(others=(*premises.others, part))
+        return premises
+
+    def _passing(self, premises: _Premises, condition: n.Expression) -> _Premises:
+        for part in condition.operands if isinstance(condition, n.Or) else (condition,):
+            if view := self._model.lone_input(part):
+                premises = _narrowed(premises, view, ~mask_of(self._model.truth(part).true))
+            elif self._needs_negations:
+                not_true = n.Or((negation(part), n.IsMissing(part)))
+                premises = premises._replace(others=(*premises.others, not_true))
+        return premises
+
+
+def _narrowed(premises: _Premises, view: View, cells: int) -> _Premises:
+    left = premises.cells.get(view, view.axis.full) & cells
+    return premises._replace(cells={**premises.cells, view: left})
+
+
+def _bound(view: View, cells: int) -> n.Expression:
+    bound = on_known(view.axis, cells, view.axis.full, view.is_ordered)
+    return true_in(view.axis, cells, view.axis.full) if bound in (ALWAYS, NEVER) else bound
+
+
+def _needs_missing_value(premises: _Premises) -> bool:
+    return any(not cells & ~MISSING for cells in premises.cells.values())
+
+
+def _first_unknown(space: Space) -> n.Expression | None:
+    """The first condition that may be unknown on a complete row."""
+    model: Conditions = space.models[0]
+    solver, known = Solver(space), space.all_known()
+    complete = solver.assume(EVERY_ROW, known)
+    for decision in walk.decisions(model.checked.model.body):
+        for branch in decision.branches:
+            if not solver.refutes(complete, solver.logic.unknown(model.truth(branch.condition))):
+                return branch.condition
+    return None
+
+
+def _refuse_reweighing(tree: Checked, flat: Checked) -> None:
+    unknown = _first_unknown(Space([tree], complete=True)) if tree.model.policy == "weigh" else None
+    if unknown is not None:
+        space = Space([tree, flat], complete=True)
+        if not Comparer(Solver(space), *space.models).proves_equal(
+            tree.model.body, flat.model.body
+        ):
+            message = "a flat list cannot weigh the rows on which this condition is unknown"
+            hint = "its arithmetic may have no result; test for that first, with `is missing`"
+            raise DtdslError("cannot-export", message, unknown.span, hint)
+
+
+def _mention_missing_values(tree: Checked, flat: Checked) -> None:
+    space = Space([tree, flat])
+    if not any(axis.full & MISSING for axis in space.axes):
+        return
+    solver, hint = Solver(space), None
+    with suppress(OutOfReach), solver.budget.question():
+        for one in Comparer(solver, *space.models).disagreements(tree.model.body, flat.model.body):
+            if witness := solver.find(one.route.state):
+                row = solver.row(witness)
+                old, new = (Interpreter(checked).run(row).label for checked in (tree, flat))
+                shown = (
+                    show_value(n.UNDECIDED if label is None else label) for label in (old, new)
+                )
+                hint = f"where {show_row(row)}, the tree gives " + " and the list ".join(shown)
+                break
+        else:
+            return
+    notify("missing-values-differ", "rows with missing values can get another decision", hint=hint)
+
+
+def _statistics(leaf: n.Leaf, total: float) -> n.Comments | None:
+    """Support is the leaf's share of all counts, and confidence the share that has its label."""
+    if not leaf.weight:
+        return None
+    text = f"# support {leaf.weight / total:.1%}"
+    if not isinstance(leaf.label, n.NoLabel):
+        text += f", confidence {dict(leaf.counts or ()).get(leaf.label, 0) / leaf.weight:.1%}"
+    return n.Comments(after=text)

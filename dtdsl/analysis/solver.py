@@ -1,0 +1,242 @@
+"""Decides whether formulas can hold together, and gives a row on which they do."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Set
+from typing import NamedTuple
+
+from dtdsl.analysis.budget import ARITHMETIC, Budget, OutOfReach
+from dtdsl.analysis.formulas import FALSE, TRUE, Box, Formula, Junction, Sum, Within, status
+from dtdsl.analysis.search import Search, linked_groups
+from dtdsl.analysis.space import Space
+from dtdsl.engine.interpreter import Row
+from dtdsl.language import nodes as n
+
+_BOXES_TO_SEARCH = 3  # for a row, before arithmetic counts as out of reach
+_STEPS_PER_ASSUMPTION = 8
+
+
+class State(NamedTuple):
+    """The rows of the box on which every open formula holds. The facts follow from those."""
+
+    box: Box
+    open: tuple[Junction | Sum, ...]
+    facts: Set[Formula]
+
+    def status(self, formula: Formula) -> bool | None:
+        return status(formula, self.box, self.facts)
+
+
+EVERY_ROW = State({}, (), frozenset())
+
+
+class Witness(NamedTuple):
+    """A box inside a state, and the values that some inputs need for its arithmetic to hold."""
+
+    box: Box
+    values: Row
+
+
+class _Explored(NamedTuple):
+    key: Hashable
+    boxes_before: int
+
+
+class Solver:
+    """Every method may raise OutOfReach. A state of None has no rows."""
+
+    def __init__(self, space: Space, budget: Budget | None = None) -> None:
+        self.space, self.logic, self.budget = space, space.logic, budget or Budget()
+        self._hopeless: set[Hashable] = set()
+        self._searched: dict[Hashable, Row | OutOfReach | None] = {}
+
+    def assume(self, state: State | None, *formulas: Formula, review: bool = False) -> State | None:
+        """Adds formulas and their plain consequences. The state left may still have no rows."""
+        if state is None:
+            return None
+        self.budget.spend(_STEPS_PER_ASSUMPTION + len(state.facts) // 64)
+        box, facts, kept = dict(state.box), state.facts, list(state.open)
+        agenda = list(reversed(formulas))
+        while agenda:
+            fresh: list[Junction | Sum] = []
+            while agenda:
+                formula = agenda.pop()
+                if isinstance(formula, Within):
+                    cells = box.get(formula.axis, formula.axis.full)
+                    if not cells & formula.mask:
+                        return None
+                    review = review or bool(cells & ~formula.mask)
+                    box[formula.axis] = cells & formula.mask
+                elif formula is FALSE or formula.opposite in facts:
+                    return None
+                elif formula is not TRUE and formula not in facts:
+                    assert isinstance(formula, Junction | Sum)
+                    facts = set(facts) if facts is state.facts else facts
+                    facts.add(formula)  # type: ignore[attr-defined]
+                    if isinstance(formula, Junction) and formula.needs_all:
+                        agenda.extend(reversed(formula.parts))
+                    else:
+                        fresh.append(formula)
+            doubtful, kept = (kept + fresh, []) if review else (fresh, kept)
+            self.budget.spend(sum(len(formula.parts) for formula in doubtful))
+            for formula in doubtful:
+                consequences = self._consequences(formula, box, facts)
+                if consequences is None:
+                    kept.append(formula)
+                else:
+                    agenda.extend(consequences)
+        return State(box, tuple(kept), facts)
+
+    def narrow(self, state: State | None, *formulas: Formula) -> State | None:
+        """As `assume`, but the state left has rows unless arithmetic rules them out."""
+        found = self.assume(state, *formulas)
+        if found is None or (found.open and next(self.boxes(found), None) is None):
+            return None
+        return found
+
+    def find(self, state: State | None, *formulas: Formula) -> Witness | None:
+        """None is a proof that there is no such row."""
+        found = self.assume(state, *formulas)
+        if found is None:
+            return None
+        if found.open and not all(x.may_fit(x.box, {}) for x in self._searches(found.box)):
+            return None
+        doubts = 0
+        for box in self.boxes(found):
+            values = [self._values(search) for search in self._searches(box)]
+            if None in values:
+                continue
+            rows = [row for row in values if isinstance(row, dict)]
+            if len(rows) == len(values):
+                return Witness(box, {name: row[name] for row in rows for name in row})
+            if (doubts := doubts + 1) == _BOXES_TO_SEARCH:
+                break
+        if doubts:
+            raise OutOfReach(ARITHMETIC)
+        return None
+
+    def refutes(self, state: State | None, *formulas: Formula) -> bool:
+        """Whether it is proved, with little work, that there is no such row. Never raises."""
+        try:
+            with self.budget.question(parts=10):
+                return self.find(state, *formulas) is None
+        except OutOfReach:
+            return False
+
+    def row(self, witness: Witness) -> dict[str, n.Value | None]:
+        return self.space.row(*witness)
+
+    def boxes(self, state: State) -> Iterator[Box]:
+        """Disjoint boxes that together make up the state."""
+        count = 0
+        pending: list[tuple[State, Formula] | _Explored] = [(state, TRUE)]
+        while pending:
+            task = pending.pop()
+            if isinstance(task, _Explored):
+                if count == task.boxes_before:
+                    self._hopeless.add(task.key)
+                continue
+            found = self.assume(*task, review=True)
+            if found is None:
+                continue
+            if not found.open:
+                count += 1
+                yield found.box
+                continue
+            if all(isinstance(formula, Sum) for formula in found.open):
+                # Many choices lead to the same subtotal, and one failure stands for them all.
+                key = self._remainder(found)
+                if key in self._hopeless or _bounds_clash(found):
+                    continue
+                pending.append(_Explored(key, count))
+            choice = _choice(found)
+            pending += [(found, ~choice), (found, choice)]
+
+    def _consequences(
+        self, formula: Junction | Sum, box: Box, facts: Set[Formula]
+    ) -> list[Formula] | None:
+        """Simpler formulas to take the place of an open one, or None if it has to stay."""
+        if isinstance(formula, Junction):
+            live = []
+            for part in formula.parts:
+                holds = status(part, box, facts)
+                if holds:
+                    return []
+                if holds is None:
+                    live.append(part)
+            return None if len(live) > 1 else live or [FALSE]
+
+        statuses = [status(part, box, facts) for part in formula.parts]
+        low, high = formula.extremes(statuses)
+        if (holds := formula.status_between(low, high)) is not None:
+            return [] if holds else [FALSE]
+        rest = self.rest_of(formula, statuses)
+        if rest is not formula:
+            return [rest]
+        if formula.is_exact:
+            for part, weight in zip(formula.parts, formula.weights, strict=True):
+                for rises in (True, False):
+                    ends = (low + abs(weight), high) if rises else (low, high - abs(weight))
+                    if formula.status_between(*ends) is False:
+                        return self._forced(formula, part, rises != (weight > 0))
+        return None
+
+    def _forced(self, formula: Sum, part: Formula, holds: bool) -> list[Formula]:
+        statuses = [holds if other is part else None for other in formula.parts]
+        return [self.rest_of(formula, statuses), part if holds else ~part]
+
+    def rest_of(self, formula: Sum, statuses: list[bool | None]) -> Formula:
+        """The sum with its settled parts added in, as far as the order of adding allows."""
+        start, parts, weights = formula.start, [], []
+        for holds, part, weight in zip(statuses, formula.parts, formula.weights, strict=True):
+            if holds is None or (holds and parts and not formula.is_exact):
+                parts.append(TRUE if holds else part)
+                weights.append(weight)
+            elif holds:
+                start += weight
+        rest = self.logic.reaching(formula.bound, tuple(parts), tuple(weights), start)
+        return rest if formula.reaches else ~rest
+
+    def _remainder(self, state: State) -> Hashable:
+        mentioned = 0
+        for formula in state.open:
+            mentioned |= formula.axes
+        cells = (pair for pair in state.box.items() if mentioned >> pair[0].index & 1)
+        return frozenset(state.open), frozenset(cells)
+
+    def _searches(self, box: Box) -> list[Search]:
+        subjects = [one for axis, one in self.space.derived.items() if axis in box]
+        return [Search(group, box, self.budget) for group in linked_groups(subjects)]
+
+    def _values(self, search: Search) -> Row | OutOfReach | None:
+        key = frozenset(search.box.items())
+        if key not in self._searched:
+            try:
+                self._searched[key] = search.values()
+            except OutOfReach as doubt:
+                if self.budget.is_used_up:
+                    raise
+                self._searched[key] = doubt
+        return self._searched[key]
+
+
+def _choice(state: State) -> Formula:
+    """What to try next: a way to satisfy the shortest alternative, or else the longest sum."""
+    formula = min(
+        state.open, key=lambda x: (1, -len(x.parts)) if isinstance(x, Sum) else (0, len(x.parts))
+    )
+    at = next(at for at, part in enumerate(formula.parts) if state.status(part) is None)
+    helps = isinstance(formula, Junction) or formula.reaches == (formula.weights[at] > 0)
+    return formula.parts[at] if helps else ~formula.parts[at]
+
+
+def _bounds_clash(state: State) -> bool:
+    """Whether one and the same sum must reach a bound, and stay below one that is no higher."""
+    sums = [formula for formula in state.open if isinstance(formula, Sum)]
+    return any(
+        (floor.parts, floor.weights, floor.start) == (cap.parts, cap.weights, cap.start)
+        for floor in sums
+        if floor.reaches
+        for cap in sums
+        if not cap.reaches and cap.bound <= floor.bound
+    )

@@ -1,0 +1,178 @@
+"""Findings, differences and explanations as text."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from dtdsl.analysis.findings import Finding, show_row
+from dtdsl.diagnostics import printable
+from dtdsl.engine.interpreter import Range
+from dtdsl.language import nodes as n
+from dtdsl.language.printer import print_leaf
+from dtdsl.language.values import show_name, show_value
+from dtdsl.report.terminal import count, figure, paragraph, plural, span, table
+
+if TYPE_CHECKING:
+    from dtdsl.analysis.difference import Difference, Region
+    from dtdsl.analysis.explain import Explanation
+    from dtdsl.analysis.impact import Impact, Scoring
+
+REGIONS_SHOWN = 20
+_CHANGES_SHOWN, _MOVES_SHOWN = 6, 20
+
+
+def findings_text(findings: Sequence[Finding], files: int) -> str:
+    tally = Counter(finding.severity for finding in findings)
+    counts = [plural(tally[kind], kind) for kind in ("error", "warning", "notice") if tally[kind]]
+    summary = f"{', '.join(counts) or 'No findings'} in {plural(files, 'file')}."
+    return "\n\n".join([*map(str, findings), summary]) + "\n"
+
+
+def difference_text(difference: Difference, shown: int = REGIONS_SHOWN) -> str:
+    regions, doubt = difference.regions, difference.doubt
+    if regions:
+        amount = f"{'at least ' if doubt else ''}{plural(len(regions), 'region')}"
+        parts = [f"The trees differ in {amount}.", *map(_region, regions[:shown])]
+        if len(regions) > shown:
+            parts.append(f"{count(len(regions) - shown)} more are listed by --json, or by --limit.")
+        if doubt:
+            parts.append(paragraph(f"There may be others: {doubt}."))
+    elif doubt:
+        parts = [paragraph(f"Could not decide whether the trees are equivalent: {doubt}.")]
+    else:
+        parts = ["The trees are equivalent: they decide every row alike, missing values included."]
+    if difference.impact:
+        parts += _impact(difference.impact)
+    return "\n\n".join(parts) + "\n"
+
+
+def _decision(label: n.Value | n.NoLabel | None) -> str:
+    return show_value(n.UNDECIDED if label is None else label)
+
+
+def _region(region: Region) -> str:
+    def side(label: n.Value | n.NoLabel | None, lines: tuple[int, ...]) -> str:
+        listed = ", ".join(map(str, lines[:5])) + ", ..." * (len(lines) > 5)
+        return _decision(label) + (f" (line{'s' * (len(lines) > 1)} {listed})" if lines else "")
+
+    move = f"{side(region.old, region.old_lines)} becomes {side(region.new, region.new_lines)}"
+    details = [["  for", "every row"]]
+    if region.row:
+        details = [["  where", region.condition], ["  as in", show_row(region.row)]]
+    return f"{printable(move)}\n{table(None, details, wrap=1)}"
+
+
+def _impact(impact: Impact) -> Iterator[str]:
+    rows = plural(impact.rows, "row")
+    yield f"In the table, the decision changes for {count(impact.moved)} of {rows}."
+    if impact.moves:
+        moves = [[_decision(x.old), _decision(x.new), count(x.rows)] for x in impact.moves]
+        rest = sum(move.rows for move in impact.moves[_MOVES_SHOWN:])
+        moves[_MOVES_SHOWN:] = [["others", "", count(rest)]] if rest else []
+        yield table(["old", "new", "rows"], moves, right=[2])
+    if impact.scoring:
+        yield from _scoring(impact.scoring)
+
+
+def _scoring(scoring: Scoring) -> Iterator[str]:
+    positive = "" if scoring.positive is None else f", with {show_value(scoring.positive)} positive"
+    yield paragraph(
+        f"Against `{scoring.target}` in {plural(scoring.rows, 'labelled row')}{positive}. "
+        "An undecided row counts as wrong."
+    )
+    rows = [
+        [
+            name,
+            figure(x.old),
+            figure(x.new),
+            x.reason or "+" * ((x.change or 0) > 0) + figure(x.change),
+        ]
+        for name, x in scoring.metrics.items()
+    ]
+    yield table(["metric", "old", "new", "change"], rows, right=[1, 2, 3])
+    lost, won = scoring.only_old_right, scoring.only_new_right
+    if not lost and not won:
+        yield "McNemar's exact test: p = 1, since both trees get the same rows right."
+        return
+    yield paragraph(
+        f"McNemar's exact test: p = {figure(scoring.p_value)}, from {plural(won, 'row')} that only "
+        f"the new tree gets right and {count(lost)} that only the old does. The change in accuracy "
+        f"has a 95% interval of {span(scoring.interval)}."
+    )
+
+
+def explanation_text(explanation: Explanation) -> str:
+    parts = [_verdict(explanation), _path(explanation), _changes(explanation)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _value(value: n.Value | Range | None, unknown: str = "missing") -> str:
+    if isinstance(value, Range):
+        return f"{show_value(value.low)} to {show_value(value.high)}"
+    return unknown if value is None else show_value(value)
+
+
+def _values(values: Mapping[str, n.Value | Range | None]) -> str:
+    return ", ".join(f"{show_name(name)} is {_value(value)}" for name, value in values.items())
+
+
+def _verdict(explanation: Explanation) -> str:
+    lines = [f"Decision: {_decision(explanation.decision)}"]
+    shares = {label: p for label, p in (explanation.probabilities or {}).items() if p}
+    if any(ending.leaf.counts for ending in explanation.leaves) and shares:
+        ranked = sorted(shares.items(), key=lambda pair: -pair[1])
+        listed = ", ".join(f"{show_value(label)} {figure(p)}" for label, p in ranked)
+        lines.append(f"Probabilities: {listed}")
+    if explanation.score is not None:
+        lines.append(f"Score: {explanation.score:.6g}")
+    return "\n".join(map(printable, lines))
+
+
+def _path(explanation: Explanation) -> str:
+    rows: list[tuple[int | None, str]] = []
+    for let in explanation.lets:
+        because = f", since {_values(let.values)}" if let.values else ""
+        rows.append((let.line, f"{show_name(let.text)} is {_value(let.result)}{because}"))
+    depth_at = {step.line: step.depth for step in explanation.path}
+    for step in explanation.path:
+        result = "" if step.text == "else" else f": {_value(step.result, 'unknown')}"
+        values = f" ({_values(step.values)})" if step.values else ""
+        rows.append((step.line, f"{'  ' * min(step.depth, 15)}{step.text}{result}{values}"))
+    is_weighed = len(explanation.leaves) > 1 and explanation.probabilities is not None
+    for ending in explanation.leaves:
+        above = [depth for line, depth in depth_at.items() if line <= (ending.line or 0)]
+        text = f"-> {print_leaf(ending.leaf)}" if ending.line else "no rule holds -> undecided"
+        share = f", for {ending.share:.1%} of the row" if is_weighed else ""
+        rows.append(
+            (ending.line, f"{'  ' * (min(above[-1], 15) + 1 if above else 0)}{text}{share}")
+        )
+    lets = len(explanation.lets)
+    rows[lets:] = sorted(rows[lets:], key=lambda row: (row[0] is None, row[0] or 0))
+    lines = [None, *(line for line, _ in rows)]
+    numbered = [
+        [f"line {line}" if line and line != above else "", text]
+        for above, (line, text) in zip(lines, rows, strict=False)
+    ]
+    return table(None, numbered, wrap=1)
+
+
+def _changes(explanation: Explanation) -> str:
+    changes, doubt = explanation.changes, explanation.doubt
+    if not changes:
+        if doubt:
+            return paragraph(f"Could not decide what would change the decision: {doubt}.")
+        return "No change of inputs gives another decision."
+    lines = ["The smallest changes that give another decision:"]
+    if explanation.settling:
+        names = ", ".join(map(show_name, explanation.settling))
+        lines = [paragraph(f"Unknown inputs that can settle it: {names}")]
+    for change in changes[:_CHANGES_SHOWN]:
+        text = f"{change.condition} -> {show_value(change.decision)}"
+        lines.append(f"  {printable(text)}")
+    if len(changes) > _CHANGES_SHOWN:
+        lines.append(f"  and {count(len(changes) - _CHANGES_SHOWN)} more")
+    if doubt:
+        lines.append(paragraph(f"There may be a smaller change: {doubt}."))
+    return "\n".join(lines)

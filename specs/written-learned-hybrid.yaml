@@ -4,7 +4,7 @@ version: 1
 
 data:
   truth: rules/admission.dt
-  generate: {rows: 300, noise: 0.05, seed: 1}
+  generate: {rows: 400, noise: 0.05, seed: 1}
 
 models:
   written: {rules: rules/admission-guideline.dt}
@@ -15,6 +15,6 @@ models:
     prune: none
     tune: {min_samples_leaf: [2, 5, 10]}
 
-resampling: {scheme: stratified-kfold, folds: 5, repeats: 2, seed: 1}
+resampling: {scheme: stratified-kfold, folds: 10, seed: 1}
 metrics: [accuracy, recall, specificity]
 learning_curve: [0.05, 0.1, 0.3, 1]

@@ -11,20 +11,21 @@ from operator import add
 
 import numpy as np
 
-from dtdsl.data.loading import bind
+from dtdsl.data.loading import bind, read_labels
 from dtdsl.diagnostics import DtdslError, collecting, notify, relay
 from dtdsl.engine.compiled import Compiled
 from dtdsl.evaluation.confusion import Confusion
 from dtdsl.evaluation.estimates import Estimator
 from dtdsl.evaluation.metrics import Evidence, Metric, find_metric
+from dtdsl.evaluation.options import EvaluateOptions
 from dtdsl.evaluation.result import Evaluation
-from dtdsl.evaluation.rules import RuleTally
+from dtdsl.evaluation.tally import Tally
 from dtdsl.experiment import verdict
 from dtdsl.experiment.cautions import cautions
 from dtdsl.experiment.comparing import ACCURACY, compare_pairs
 from dtdsl.experiment.estimating import Measured, finite
 from dtdsl.experiment.fitting import Fits
-from dtdsl.experiment.outcomes import Answers, HeldOut
+from dtdsl.experiment.outcomes import HeldOut
 from dtdsl.experiment.problems import Problem
 from dtdsl.experiment.results import (
     Choice,
@@ -171,15 +172,13 @@ def _evaluation(name: str, measured: Measured) -> Evaluation:
 
 def _tree_evaluation(rows: Labelled, problem: Problem, level: float, tree: Checked) -> Evaluation:
     """On the rows that it was fitted on, with its table per rule."""
-    sheet, labels, compiled = rows.sheets[0], problem.labels, Compiled(tree)
+    sheet, labels, tally = rows.sheets[0], problem.labels, Tally(Compiled(tree))
     with collecting():  # what there is to say of these rows has been said
-        table, positions = bind(sheet, tree), rows.positions(tree, labels.actual, [*labels.classes])
-    predictions, tally = compiled.predict(table), RuleTally(compiled)
-    answers = Answers.of(predictions, [positions[x] for x in tree.classes], len(labels.classes))
-    fitted = HeldOut.joined(labels, [(np.arange(sheet.rows), answers)])
-    tally.add(table, predictions, fitted.right)
-    estimator = Estimator(fitted.evidence, level)
-    return Evaluation(estimator, rules=tally.results(estimator))
+        positions = rows.positions(tree, labels.actual, [*labels.classes])
+        tally.add(bind(sheet, tree), read_labels(sheet, rows.target, tree.classes))
+    spellings = (label for label, at in positions.items() if at == labels.positive)
+    positive = next((label for label in spellings if label in tree.classes), None)
+    return tally.evaluation(positive, EvaluateOptions(level=level))
 
 
 def _true_error(problem: Problem, name: str, text: str | None) -> float | None:

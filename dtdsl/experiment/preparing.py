@@ -146,14 +146,16 @@ class Preparer:
         self, name: str, model: Learned | Rival, rows: Labelled, positions: dict[Value, int] | None
     ) -> Learner:
         candidates = grid(model)
+        with self.experiment.at("models", name, "ignore"):
+            ignored = [rows.sheets[0].require(column) for column in model.ignore or ()]
         if isinstance(model, Rival):
-            return Learner("rival", candidates, rival=(model.sklearn, model.model_extra or {}))
+            rival = model.sklearn, model.model_extra or {}
+            return Learner("rival", candidates, ignored=ignored, rival=rival)
         options = [learn_options(model, candidate) for candidate in candidates]
         if model.sketch is None:
-            return Learner("learned", candidates, options)
-        return Learner(
-            "hybrid", candidates, options, None, _sketch(self.rules[name], rows), positions
-        )
+            return Learner("learned", candidates, options, ignored)
+        sketch = _sketch(self.rules[name], rows)
+        return Learner("hybrid", candidates, options, ignored, None, sketch, positions)
 
     def _rules(self, source: Any, *place: str | int) -> Rules:
         with self.experiment.at(*place):

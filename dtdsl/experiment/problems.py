@@ -51,6 +51,7 @@ class Learner:
     kind: Kind
     candidates: Sequence[Mapping[str, Any]]  # the tuned options of each; one empty if none are
     options: Sequence[LearnOptions] = ()  # for each candidate
+    ignored: Sequence[str] = ()
     rival: tuple[str, Mapping[str, Any]] | None = None  # its name and fixed parameters
     sketch: tuple[Rules, Table, Column] | None = None  # with the inputs and target as it reads them
     # The table's class for each label that its rules spell in their own way.
@@ -90,7 +91,8 @@ class Problem:
         options = learner.options[candidate] if learner.options else None
         # One model's weights are no input of another.
         weights = {one.weights for other in self.learners.values() for one in other.options}
-        table = self.table.without(*filter(None, weights - {options and options.weights}))
+        hidden = {*weights, *learner.ignored} - {self.target, options and options.weights}
+        table = self.table.without(*filter(None, hidden))
         if learner.rival:
             from dtdsl.exchange.rivals import Rival
 

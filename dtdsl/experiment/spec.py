@@ -127,6 +127,7 @@ class Learned(Learning):
 
     learn: Algorithm
     sketch: File | None = _about("A rule file whose `learn` leaves to complete.", alias="from")
+    ignore: Names | None = _about("Columns that this model may not learn from.")
     tune: Grid | None = _about("Values to choose among, inside each training set.")
 
 
@@ -137,6 +138,7 @@ class Rival(Section):
     __pydantic_extra__: dict[str, Untyped]
 
     sklearn: str
+    ignore: Names | None = _about("Columns that this model may not learn from.")
     tune: dict[str, Annotated[list[Untyped], Field(min_length=1)]] | None = _about(
         "Values to choose among, inside each training set."
     )

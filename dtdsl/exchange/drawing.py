@@ -95,10 +95,10 @@ def draw(
     checked: Checked,
     most_boxes: int = DRAWN_BOXES,
     deepest: int | None = None,
-    leaf_counts: Sequence[Counts] | None = None,
+    leaf_counts: Sequence[Mapping[n.Value, float]] | None = None,
 ) -> Drawing:
     """The tree level by level, as far as it fits. `leaf_counts` stand in for the written ones."""
-    maker = _BoxMaker(checked, leaf_counts)
+    maker = _BoxMaker(checked, leaf_counts or [dict(leaf.counts or ()) for leaf in checked.leaves])
     body = checked.model.body
     pending = deque([(maker.box(None, "", body), body)])
     while pending:
@@ -121,22 +121,21 @@ def draw(
             maker.add(box, answers[-1], "undecided", "undecided").detail = "no rule applies"
 
     output, has_bars = checked.model.output, bool(maker.boxes[0].bar)
-    legend = [(captions.label_words(x), class_colour(i)) for i, x in enumerate(checked.classes)]
+    legend = [(captions.label_words(x), class_colour(i)) for i, x in enumerate(maker.classes)]
     title = caption(f"Decision tree for {output.name}") if output else "Decision tree"
     return Drawing(maker.boxes, title, legend if has_bars else [], captions.footnotes(checked))
 
 
 class _BoxMaker:
-    def __init__(self, checked: Checked, leaf_counts: Sequence[Counts] | None) -> None:
+    def __init__(self, checked: Checked, leaf_counts: Sequence[Mapping[n.Value, float]]) -> None:
         self.boxes: list[Box] = []
-        self._classes = checked.classes
-        self._position = {label: position for position, label in enumerate(checked.classes)}
-        if leaf_counts is None:
-            leaf_counts = [
-                {self._position[label]: count for label, count in leaf.counts or ()}
-                for leaf in checked.leaves
-            ]
-        self._counts = {id(x): own for x, own in zip(checked.leaves, leaf_counts, strict=True)}
+        counted = (label for counts in leaf_counts for label in counts)
+        self.classes = tuple(dict.fromkeys([*checked.classes, *counted]))
+        self._position = {label: position for position, label in enumerate(self.classes)}
+        self._counts: dict[int, Counts] = {
+            id(leaf): {self._position[label]: count for label, count in counts.items()}
+            for leaf, counts in zip(checked.leaves, leaf_counts, strict=True)
+        }
         self._leaves = dict.fromkeys(self._counts, 1)
         for decision in reversed(walk.decisions(checked.model.body)):
             bodies = [branch.body for branch in decision.branches]
@@ -173,7 +172,7 @@ class _BoxMaker:
     def _measure(self, box: Box, blocks: Sequence[n.Block]) -> None:
         counts = self._total(blocks)
         box.leaves = sum(self._leaves[id(block)] for block in blocks)
-        box.counts = captions.counts_words(counts, self._classes)
+        box.counts = captions.counts_words(counts, self.classes)
         total = sum(counts.values())
         largest = sorted(sorted(counts, key=counts.__getitem__, reverse=True)[:_BAR_PARTS])
         bar = [BarPart(class_colour(position), counts[position] / total) for position in largest]

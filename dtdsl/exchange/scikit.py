@@ -1,0 +1,98 @@
+"""A fitted scikit-learn tree as a model that gives exactly its predictions."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from dtdsl.diagnostics import DtdslError
+from dtdsl.language import nodes as n
+from dtdsl.language.values import BOOLEAN, NUMBER, number
+from dtdsl.language.walk import Recursive, unwind
+
+
+def from_estimator(estimator: Any, feature_names: Iterable[str] | None, target: str) -> n.Model:
+    from sklearn.tree import DecisionTreeClassifier
+
+    if not isinstance(estimator, DecisionTreeClassifier):
+        message = f"a {type(estimator).__name__} is not a DecisionTreeClassifier"
+        raise DtdslError("bad-argument", message)
+    if not hasattr(estimator, "tree_"):
+        raise DtdslError(
+            "bad-argument", "this tree is not fitted", hint="call its fit method first"
+        )
+    if estimator.n_outputs_ != 1:
+        message = f"this tree predicts {estimator.n_outputs_} columns, and a rule file only one"
+        raise DtdslError("bad-argument", message)
+    names = _names(estimator, feature_names)
+    classes = tuple(map(label_value, estimator.classes_))
+    tree = estimator.tree_
+    left, right = tree.children_left.tolist(), tree.children_right.tolist()
+    features, thresholds = tree.feature.tolist(), tree.threshold.tolist()
+    missing_goes_left, shares = tree.missing_go_to_left.tolist(), tree.value[:, 0]
+    counts = (shares * tree.weighted_n_node_samples[:, None]).tolist()
+
+    def block(node: int) -> Recursive[n.Block]:
+        if left[node] < 0:
+            # Twelve digits undo the division that made shares of the counts.
+            rounded = [number(float(f"{count:.12g}")) for count in counts[node]]
+            held = tuple(pair for pair in zip(classes, rounded, strict=True) if pair[1] > 0)
+            return n.Leaf(classes[shares[node].argmax()], counts=held)
+        name, first, second = n.Name(names[features[node]]), left[node], right[node]
+        condition: n.Expression = n.IsMissing(name, negated=True)
+        if math.isfinite(thresholds[node]):
+            boundary = n.Literal(number(_boundary(thresholds[node])))
+            condition = n.Compare(name, "<=", boundary)
+            if missing_goes_left[node]:  # under `skip`, a missing value takes the `else`
+                condition, first, second = n.Compare(name, ">", boundary), second, first
+        branch = n.Branch(condition, (yield block(first)))
+        rest = yield block(second)
+        others = rest.branches if isinstance(rest, n.Decision) else (n.Branch(None, rest),)
+        return n.Decision((branch, *others))
+
+    used = sorted({feature for feature in features if feature >= 0})
+    return n.Model(
+        unwind(block(0)),
+        tuple(n.Input(names[feature], NUMBER) for feature in used),
+        n.Output(target, BOOLEAN if isinstance(classes[0], bool) else n.LevelsType(classes)),
+        n.OnUnknown("skip"),
+        version=n.Version(),
+    )
+
+
+def label_value(label: Any) -> n.Value:
+    """One of an estimator's classes as a value of the language."""
+    label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, str | bool):
+        return label
+    if isinstance(label, int | float) and abs(label) <= 2**53:
+        return number(label)
+    message = f"the class {label!r} is not text, a boolean or a number that a float holds exactly"
+    raise DtdslError("bad-argument", message)
+
+
+def _boundary(threshold: float) -> float:
+    """The largest float that scikit-learn sends left: it casts to float32 before it compares."""
+    below = np.float32(threshold)
+    if float(below) > threshold:
+        below = np.nextafter(below, np.float32(-np.inf))
+    halfway = (float(below) + float(np.nextafter(below, np.float32(np.inf)))) / 2
+    return halfway if np.float32(halfway) == below else math.nextafter(halfway, -math.inf)
+
+
+def _names(estimator: Any, given: Iterable[str] | None) -> list[str]:
+    count = estimator.n_features_in_
+    if given is None:
+        given = getattr(estimator, "feature_names_in_", [f"x{at}" for at in range(count)])
+    names = [str(name) for name in given]
+    if len(names) != count:
+        message = f"the tree was fitted on {count} columns, and {len(names)} names are given"
+        raise DtdslError("bad-argument", message)
+    repeated, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise DtdslError("duplicate", f"two columns are named `{repeated}`")
+    return names

@@ -1,0 +1,168 @@
+"""dtdsl inside scikit-learn, and scikit-learn's trees as rule text. Needs the `sklearn` extra."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dtdsl.api.learning import learn
+from dtdsl.api.tree import Tree, as_tree
+from dtdsl.data.cells import find_label
+from dtdsl.data.frames import named_columns
+from dtdsl.data.loading import open_table, read_labels
+from dtdsl.diagnostics import DtdslError
+from dtdsl.engine.predictions import UNDECIDED
+from dtdsl.exchange.scikit import from_estimator, label_value
+from dtdsl.files import PathLike
+from dtdsl.language import walk
+from dtdsl.language.nodes import LEARN
+from dtdsl.learning.options import LearnOptions
+
+__all__ = ["RuleTreeClassifier", "from_sklearn"]
+
+
+def from_sklearn(
+    estimator: Any, feature_names: Iterable[str] | None = None, *, target: str = "class"
+) -> Tree:
+    """A fitted DecisionTreeClassifier as a tree that gives exactly its predictions."""
+    return Tree(from_estimator(estimator, feature_names, target))
+
+
+class _BadValue(DtdslError, ValueError):
+    """scikit-learn's tools expect a ValueError."""
+
+
+@dataclass(eq=False, repr=False)
+class RuleTreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Learns a tree, completes a rule file's `learn` leaves, or uses a rule file as it is.
+
+    The learner's options are those of `dtdsl.learn`, where None is the algorithm's own default.
+    After `fit`, `tree_` is the dtdsl.Tree.
+    """
+
+    algorithm: str | None = None
+    _: KW_ONLY
+    rules: Tree | PathLike | None = None
+    undecided: Any = None  # the class of the rows that the rules do not decide; None refuses them
+    reading: Mapping[str, Any] | None = None  # reading options, such as {"nominal": ["zip"]}
+    criterion: str | None = None
+    max_depth: int | None = None
+    min_samples_leaf: int | None = None
+    max_leaves: int | None = None
+    min_gain: float | None = None
+    prune: str | None = None
+    confidence: float | None = None
+    alpha: float | None = None
+    missing: str | None = None
+    bins: Any = None
+    class_weights: Any = None
+    costs: Any = None
+    intercept: bool | None = None
+    effort: int | None = None
+    shrinkage: float | None = None
+    seed: int | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        columns = self._columns(X, y=y, reset=True)
+        written = None if self.rules is None else as_tree(self.rules)
+        target = (written and written.target) or getattr(y, "name", None)
+        target = _unused(target if target and isinstance(target, str) else "class", columns)
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        check_consistent_length(X, y)
+        check_classification_targets(y)
+
+        options = {x.name: getattr(self, x.name, None) for x in fields(LearnOptions)}
+        options = {name: value for name, value in options.items() if value is not None}
+        if written and all(leaf.label is not LEARN for leaf in walk.leaves(written.ast.body)):
+            if options:
+                message = f"the rules have no `learn` leaf, so {min(options)} has no effect"
+                raise _BadValue("bad-option", message)
+            self.tree_ = written
+        else:
+            if sample_weight is not None:
+                options["weights"] = _unused("weight", [*columns, target])
+                columns[options["weights"]] = _weights(sample_weight, len(y))
+            options |= self.reading or {}
+            self.tree_ = learn(columns | {target: y}, target, sketch=written, **options)
+        self._match_classes(y, target)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        codes, _ = self._decide(X)
+        return np.asarray(self.classes_[codes])
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        codes, by_tree = self._decide(X)
+        probabilities = np.zeros((len(codes), len(self.classes_)))
+        probabilities[:, self._places] = by_tree
+        undecided = np.isnan(probabilities).any(axis=1)
+        probabilities[undecided] = np.eye(len(self.classes_))[codes[undecided]]
+        return probabilities
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.classifier_tags.poor_score = self.algorithm == "majority"
+        tags.classifier_tags.multi_class = self.algorithm != "linear"
+        return tags
+
+    def _columns(self, X: Any, **validation: Any) -> dict[str, Any]:
+        """Frames keep their types. An array's columns are named x0, x1 and so on."""
+        is_frame = hasattr(X, "columns")
+        if not is_frame:
+            # NumPy would turn the numbers in a list of mixed rows into text.
+            kind = object if isinstance(X, list | tuple) else None
+            X = check_array(X, dtype=kind, ensure_all_finite=False, estimator=self)
+        validate_data(self, X, skip_check_array=True, **validation)
+        columns = [column for _, column in named_columns(X)[0]] if is_frame else list(X.T)
+        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(len(columns))])
+        return dict(zip(names, columns, strict=True))
+
+    def _match_classes(self, y: NDArray[Any], target: str) -> None:
+        """`classes_` holds y's own values, and any class that only the rules name."""
+        classes = self.tree_.classes
+        codes = read_labels(open_table({target: y}), target, classes).codes()
+        found, rows = np.unique(codes, return_index=True)
+        in_y = dict(zip(found.tolist(), y[rows].tolist(), strict=True))
+        own = [in_y.get(code, label) for code, label in enumerate(classes)]
+        unseen = [label for code, label in enumerate(classes) if code not in in_y]
+        self.classes_ = np.unique(np.concatenate([y, unseen]) if unseen else y)
+        self._places = self.classes_.searchsorted(np.array(own, self.classes_.dtype))
+
+    def _decide(self, X: Any) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """Each row's position in `classes_`, and its probabilities in the tree's own order."""
+        check_is_fitted(self)
+        found = self.tree_._predictions(self._columns(X, reset=False), self.reading or {})
+        places = self._places.tolist()
+        if self.undecided is not None:
+            labels = [label_value(label) for label in self.classes_]
+            places.append(labels.index(find_label(self.undecided, labels, "undecided =")))
+        elif count := np.count_nonzero(found.codes == UNDECIDED):
+            message = f"the rules leave {count:,} of {len(found.codes):,} rows undecided"
+            hint = "scikit-learn needs a class for each row: name one with undecided=LABEL"
+            raise _BadValue("undecided", message, hint=hint)
+        return np.array(places)[found.codes], found.probabilities
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    folded = {other.casefold() for other in taken}
+    while name.casefold() in folded:
+        name += "_"
+    return name
+
+
+def _weights(given: Any, rows: int) -> NDArray[np.float64]:
+    weights = np.asarray(given, np.float64)
+    if weights.shape != (rows,):
+        raise _BadValue("bad-weights", f"sample_weight needs one number for each of {rows:,} rows")
+    if not weights.any():
+        raise _BadValue("bad-weights", "every weight in sample_weight is zero")
+    return weights

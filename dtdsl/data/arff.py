@@ -49,7 +49,8 @@ def arff_sheet(blocks: Iterable[str], origin: Origin) -> Sheet:
     lines = _token_lines(blocks, origin.name)
     attributes = list(_attributes(lines, origin.name))
     names = checked_names((attribute.name for attribute in attributes), origin.name)
-    numbers, rows = [], []
+    numbers: list[int] = []
+    rows: list[list[_Token]] = []
     for line, tokens in lines:
         where = f"{origin.name}, line {line}"
         if tokens[0] is _OPEN:

@@ -29,13 +29,12 @@ def byte_blocks(path: PathLike) -> Iterator[bytes]:
     if "\0" in os.fspath(path):
         raise DtdslError("cannot-read", f"cannot read {name}: not a file name")
     with reporting_failure("read", path), ExitStack() as stack:
-        file: Any = sys.stdin.buffer if path == STANDARD_STREAM else None
-        file = file or stack.enter_context(Path(path).open("rb"))
-        start = file.peek(2) if hasattr(file, "peek") else file.getvalue()
+        is_piped = path == STANDARD_STREAM
+        file: Any = sys.stdin.buffer if is_piped else stack.enter_context(Path(path).open("rb"))
+        if (file.peek(2) if hasattr(file, "peek") else file.getvalue()).startswith(_GZIP):
+            file = stack.enter_context(gzip.open(file))
         try:
-            yield from iter(
-                partial((gzip.open(file) if start[:2] == _GZIP else file).read, BLOCK_BYTES), b""
-            )
+            yield from iter(partial(file.read, BLOCK_BYTES), b"")
         except (EOFError, zlib.error) as error:
             raise DtdslError("cannot-read", f"cannot read {name}: {error}") from None
 

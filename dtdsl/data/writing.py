@@ -6,8 +6,12 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from dtdsl.data import spellings
 from dtdsl.data.cells import plain
+from dtdsl.data.coded import Coded
+from dtdsl.data.sheet import Sheet
 from dtdsl.language.values import cell_text
 
 if TYPE_CHECKING:
@@ -58,3 +62,20 @@ def csv_lines(columns: Sequence[pl.Series], raw: bool = False) -> bytes:
     line = pl.when(line == "," * (len(columns) - 1)).then(_EMPTY + line).otherwise(line)
     lines = frame.select(pl.concat_str(fields, separator=",")).select(line + "\n")
     return str(lines.to_series().str.join("").item()).encode()
+
+
+def as_written(sheet: Sheet, name: str) -> pl.Series:
+    """A column of a file as the file has it, with no type given and nothing read as missing."""
+    import polars as pl
+
+    stored = sheet.stored[name]
+    if isinstance(stored, Coded):
+        return pl.Series([*map(cell_text, stored.distinct), None], dtype=pl.String)[stored.codes]
+    if isinstance(stored, pl.Series) and not (
+        stored.dtype.is_nested() or stored.dtype in (pl.Binary, pl.Duration)
+    ):
+        return stored
+    if isinstance(stored, np.ndarray):
+        return pl.Series(stored)
+    cells = (None if (value := plain(cell)) is None else cell_text(value) for cell in stored)
+    return pl.Series(cells, dtype=pl.String)

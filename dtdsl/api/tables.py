@@ -1,0 +1,127 @@
+"""Describing a table, and writing a tree's predictions for one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from dtdsl.data.description import TableSummary, summarise
+from dtdsl.data.loading import Sheet, bind, open_table, stream
+from dtdsl.data.options import ReadOptions
+from dtdsl.diagnostics import notify
+from dtdsl.language import nodes as n
+from dtdsl.language.values import cell_text
+from dtdsl.options import sort_options
+from dtdsl.report.description import description_json, description_text
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from dtdsl.api.tree import Tree
+    from dtdsl.data.table import Table
+    from dtdsl.engine.compiled import Compiled
+    from dtdsl.engine.predictions import Predictions
+
+_NO_RULE = "no rule applies"
+_NO_AGREEMENT = "missing values leave more than one answer"
+
+
+@dataclass(frozen=True, repr=False)
+class Description(TableSummary):
+    """How a table was read. Print it, or look at its `columns`."""
+
+    def to_json(self) -> dict[str, Any]:
+        return description_json(self)
+
+    def __repr__(self) -> str:
+        return description_text(self).rstrip("\n")
+
+
+def describe(data: Any, target: str | None = None, **reading: Any) -> Description:
+    """Each column's type, levels and missing cells; with a target, the balance of its classes."""
+    (options,) = sort_options(reading, ReadOptions)
+    return Description(**vars(summarise(open_table(data, options), target)))
+
+
+def prediction_csv(
+    tree: Tree,
+    data: Any,
+    options: ReadOptions,
+    *,
+    proba: bool = False,
+    reasons: bool = False,
+    keep: bool = False,
+    raw: bool = False,
+) -> Iterator[bytes]:
+    """A CSV file with a row for each row of `data`, a batch at a time."""
+    import polars as pl
+
+    from dtdsl.data.writing import as_written, csv_line, csv_lines
+    from dtdsl.engine.compiled import Compiled
+
+    checked = tree.located
+    checked.refuse_holes()
+    compiled = Compiled(checked)
+    labels = pl.Series([*map(cell_text, checked.classes), None], dtype=pl.String)
+    for batch, sheet in enumerate(stream(data, options)):
+        table = bind(sheet, checked)
+        found = compiled.predict(table)
+        columns = {"prediction": labels.gather(found.codes)}
+        if proba:
+            for label, shares in zip(checked.classes, found.probabilities.T, strict=True):
+                columns[f"probability_{cell_text(label)}"] = pl.Series(shares)
+            if found.score is not None:
+                columns["score"] = pl.Series(found.score)
+        if reasons:
+            columns["line"], columns["reason"] = _reasons(compiled, table, found)
+        kept = [as_written(sheet, name) for name in sheet.names if keep]
+        header = "" if batch else csv_line([*_kept_names(sheet, columns, keep), *columns], raw)
+        yield header.encode(errors="backslashreplace") + csv_lines([*kept, *columns.values()], raw)
+
+
+def _kept_names(sheet: Sheet, added: dict[str, pl.Series], keep: bool) -> list[str]:
+    """The table's own names, changed where one is also that of a column that we add."""
+    names = list(sheet.names) if keep else []
+    for at, name in enumerate(names):
+        if name in added:
+            new = f"input_{name}"
+            while new in names:
+                new = f"input_{new}"
+            names[at] = new
+            notify("renamed-column", f"the table's own `{name}` is written as `{new}`")
+    return names
+
+
+def _reasons(compiled: Compiled, table: Table, found: Predictions) -> tuple[pl.Series, pl.Series]:
+    """Each row's source line and reason. A row that went several ways has those of every leaf."""
+    import numpy as np
+    import polars as pl
+
+    written = compiled.checked.leaves
+    lines = [str(leaf.span.line) if leaf.span else None for leaf in written]
+    # One past the written leaves is an unwritten `else`.
+    leaves = pl.DataFrame(
+        {"line": [*lines, None], "reason": [*(leaf.reason for leaf in written), _NO_RULE]},
+        schema={"line": pl.String, "reason": pl.String},
+    )
+    line, reason = leaves[found.leaf].get_columns()
+    several = np.flatnonzero(found.leaf < 0)
+    if len(several):
+        visits = compiled.visits(table.take(several))
+        order = np.lexsort((visits.leaves, visits.rows))
+        reached = leaves[visits.leaves[order]].with_columns(row=visits.rows[order])
+        joined = reached.group_by("row", maintain_order=True).agg(
+            pl.col("line").str.join(" "),
+            pl.col("reason").unique(maintain_order=True).str.join("; "),
+        )
+        line, reason = (
+            line.scatter(several, joined["line"]),
+            reason.scatter(several, joined["reason"]),
+        )
+        if len(undecided := several[found.codes[several] < 0]):
+            is_labelled = np.array([*(leaf.label is not n.UNDECIDED for leaf in written), False])
+            # Where every leaf reached is `undecided`, their own reasons stand.
+            contested = several[visits.rows[is_labelled[visits.leaves]]]
+            reason = reason.scatter(np.intersect1d(undecided, contested), _NO_AGREEMENT)
+    return line, reason

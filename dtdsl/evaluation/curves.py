@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
@@ -144,6 +146,14 @@ def curve(scores: Scores, name: str, position: int, level: float = LEVEL) -> Poi
     found = Thresholds.of(ranking)
     makers = {"roc": found.roc, "precision-recall": found.precision_recall, "lift": found.lift}
     return makers.get(name, found.table)()
+
+
+def short_threshold(thresholds: Floats, at: int) -> float:
+    """One of the falling thresholds, cut to as few digits as still divide the rows alike."""
+    exact = float(thresholds[at])
+    lower = thresholds[at + 1] if at + 1 < len(thresholds) else -math.inf
+    cuts = (Context(digits, ROUND_FLOOR).create_decimal(repr(exact)) for digits in range(3, 18))
+    return next((cut for cut in map(float, cuts) if cut > lower), exact)
 
 
 def _first_best(merit: Floats) -> int:

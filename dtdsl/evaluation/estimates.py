@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from dtdsl.data.table import Floats
 from dtdsl.evaluation import intervals
 from dtdsl.evaluation.confusion import Counts, ratio
 from dtdsl.evaluation.intervals import Interval
@@ -132,17 +131,26 @@ class Estimator:
             few, resamples = self._resampled_scores
             drawn = calculate(metric, resamples, scope) + (value - calculate(metric, few, scope))
         elif isinstance(scope, int):
-            if metric.name not in self._by_class:
-                self._by_class.clear()
-                self._by_class[metric.name] = by_class(metric, self._resampled_counts)
-            drawn = self._by_class[metric.name][:, scope]
+            drawn = calculate(metric, self._resampled_class(scope), 1)
         else:
             drawn = calculate(metric, self._resampled_counts, scope)
         return intervals.percentiles(drawn, self.level)
 
+    def _resampled_class(self, position: int) -> Counts:
+        """One class against the rest. The last is kept, as its metrics are asked for together."""
+        kept = self._last_class.get(position)
+        if kept is None:
+            c, cell = self._effective.counts.by_class, np.arange(4)
+            cells = np.array([x[position] for x in (c.tn, c.fp, c.fn, c.tp)])
+            held = cell[cells > 0]
+            own = Counts(2, held // 2, held % 2, cells[held], prevalence=self.evidence.prevalence)
+            self._last_class.clear()
+            kept = intervals.resampled_counts(own, self.resamples, self.seed)
+            self._last_class[position] = kept
+        return kept
+
     @cached_property
-    def _by_class(self) -> dict[str, Floats]:
-        """The resampled values of the last metric, which is often asked for class after class."""
+    def _last_class(self) -> dict[int, Counts]:
         return {}
 
     @cached_property

@@ -12,7 +12,7 @@ import numpy as np
 from dtdsl.data.table import Floats
 from dtdsl.diagnostics import DtdslError
 from dtdsl.evaluation.confusion import Confusion, ratio
-from dtdsl.evaluation.curves import Thresholds
+from dtdsl.evaluation.curves import Thresholds, short_threshold
 from dtdsl.evaluation.estimates import Estimate, Estimator
 from dtdsl.evaluation.metrics import Evidence
 from dtdsl.evaluation.options import read_goal
@@ -22,6 +22,7 @@ from dtdsl.evaluation.options import read_goal
 class OperatingPoint:
     goal: str
     threshold: float  # a row is positive from this score up; infinity calls none positive
+    short_threshold: float  # with fewer digits, and the same effect on these rows
     counts: Mapping[str, int]  # tp, fp, fn and tn
     metrics: Mapping[str, Estimate]
 
@@ -54,11 +55,14 @@ def operating_point(estimator: Estimator, goal: str) -> OperatingPoint:
     confusion = Confusion((False, True), matrix, np.zeros(2, int))
     there = Evidence(confusion, None, 1, costs, prevalence=evidence.prevalence)
     names = ["recall", "specificity", "precision", "negative_predictive_value"]
-    names += ["precision_at_prevalence", "npv_at_prevalence"] if evidence.prevalence else []
-    names += ["expected_cost"] if name == "cost" or evidence.costs is not None else []
+    if evidence.prevalence:
+        names += ["precision_at_prevalence", "npv_at_prevalence"]
+    elif name == "cost" or evidence.costs is not None:
+        names += ["expected_cost"]
     estimator = replace(estimator, evidence=there)
     metrics = {metric: estimator.estimate(metric) for metric in names}
-    return OperatingPoint(goal, float(found.threshold[at]), counts, metrics)
+    short = short_threshold(found.threshold, at)
+    return OperatingPoint(goal, float(found.threshold[at]), short, counts, metrics)
 
 
 def _two_way_costs(evidence: Evidence, positive: int) -> Floats:

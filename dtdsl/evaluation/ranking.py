@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dtdsl import threads
 from dtdsl.data.table import Floats
 from dtdsl.evaluation.confusion import Codes, ratio
+
+_ROWS_FOR_THREADS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +69,8 @@ class Ranking:
     def of(
         cls, is_positive: NDArray[np.bool_], scores: Floats, weights: Floats | None = None
     ) -> Ranking:
-        return cls(Side.of(scores, is_positive, weights), Side.of(scores, ~is_positive, weights))
+        each = threads.each if len(scores) >= _ROWS_FOR_THREADS else map
+        return cls(*each(lambda side: Side.of(scores, side, weights), (is_positive, ~is_positive)))
 
     @cached_property
     def auc(self) -> Floats:
@@ -89,8 +93,10 @@ class Ranking:
             return np.nan
         # A positive is under each negative from one place on, and tied with those just before.
         size = len(negatives.scores) + 1
-        steps = sum(np.bincount(place, positives.weights, size) for place in self._places)
-        twice_under = np.cumsum(steps)[:-1]
+        below, through = self._places
+        steps = np.bincount(below, positives.weights, size)
+        steps += steps if through is below else np.bincount(through, positives.weights, size)
+        twice_under = np.cumsum(steps, out=steps)[:-1]
         variance = 0.0
         for side, other, twice, share in (
             (positives, negatives, self._twice_beaten, self.auc),
@@ -105,7 +111,11 @@ class Ranking:
     def _places(self) -> tuple[Codes, Codes]:
         """For each positive, how many negative scores are lower, and how many are no higher."""
         own, others = self.positives.scores, self.negatives.scores
-        below = np.searchsorted(others, own)
+        if len(own) < _ROWS_FOR_THREADS:
+            below = np.searchsorted(others, own)
+        else:
+            parts = np.array_split(own, threads.allowed())
+            below = np.concatenate(list(threads.each(others.searchsorted, parts)))
         if not len(others):
             return below, below
         tied = np.flatnonzero(others.take(below, mode="clip") == own)

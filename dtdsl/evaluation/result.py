@@ -189,10 +189,10 @@ class Evaluation:
             names += [f"{kind}_{name}" for name in of_class for kind in _averages(name)]
         else:
             of_class = [x for x in of_class if x in (*self._main_of_class, *self.headline)]
-        per_class: dict[Value, dict[str, Any]] = {label: {} for label in self.classes}
-        for name in of_class:
-            for label, found in self.per_class.items():
-                per_class[label][name] = found[name].to_json()
+        per_class = {
+            label: {name: found[name].to_json() for name in of_class}
+            for label, found in self.per_class.items()
+        }
         rows = self.evidence.counts.actual + self.evidence.confusion.undecided_by_class
         content = {
             "format": FORMAT,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,17 @@ from dtdsl.engine.predictions import UNDECIDED, Predictions
 from dtdsl.evaluation.confusion import Codes
 from dtdsl.evaluation.estimates import Estimate, Estimator
 from dtdsl.language import nodes as n
-from dtdsl.language import walk
 from dtdsl.language.printer import print_expression
 from dtdsl.language.typecheck import Checked
 from dtdsl.language.values import show_value
+
+
+class Heading(NamedTuple):
+    """A branch that holds another decision."""
+
+    line: int | None
+    text: str
+    depth: int
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,7 @@ class RuleResult:
     shared_rows: int = 0  # that reached it among others, because a condition was unknown
     depth: int = 0  # the number of decisions around its own
     by_class: tuple[int, ...] = ()  # its rows, by their actual class
+    headings: tuple[Heading, ...] = ()  # between the rule before and this one
 
     @property
     def fired(self) -> bool:
@@ -72,11 +81,12 @@ def rule_results(
         return RuleResult(rows=sum(own), right=hits, accuracy=accuracy, by_class=own, **about)
 
     found = []
-    for at, (start, depth) in enumerate(_branches(checked.model.body)):
+    for at, (start, depth, headings) in enumerate(_branches(checked.model.body)):
         leaf = checked.leaves[at]
         label = None if isinstance(leaf.label, n.NoLabel) else leaf.label
         line, text = leaf.span and leaf.span.line, f"{start}-> {show_value(leaf.label)}"
-        about = {"reason": leaf.reason, "shared_rows": int(shared[at]), "depth": depth}
+        about: dict[str, Any] = {"reason": leaf.reason, "depth": depth, "headings": headings}
+        about["shared_rows"] = int(shared[at])
         found.append(result(at, label is not None, line=line, text=text, label=label, **about))
     for at, text in enumerate(_WITHOUT_A_LEAF, len(checked.leaves)):
         if by_class[at].any():
@@ -94,30 +104,20 @@ _WITHOUT_A_LEAF = (
 )
 
 
-def _branches(body: n.Block) -> list[tuple[str, int]]:
-    """For each leaf, the words that lead to it, and how deep its decision is."""
-    starts = {}
-    for block, depth in walk.blocks(body):
-        for index, branch in enumerate(block.branches if isinstance(block, n.Decision) else ()):
-            if isinstance(branch.body, n.Leaf):
-                start = "else"
-                if branch.condition is not None:
-                    start = f"{'elif' if index else 'if'} {print_expression(branch.condition)}"
-                starts[id(branch.body)] = f"{start} ", depth
-    return [starts.get(id(leaf), ("", 0)) for leaf in walk.leaves(body)]
-
-
-class RuleTally:
-    """Superseded by tally.Tally."""
-
-    def __init__(self, compiled: Any) -> None:
-        self._checked = compiled.checked
-
-    def add(self, table: Any, predictions: Predictions, is_right: Any) -> None:
-        self._found, self._right = predictions, is_right
-
-    def results(self, estimator: Estimator) -> tuple[RuleResult, ...]:
-        found = replace(self._found, classes=estimator.evidence.classes)
-        actual = np.where(self._right, found.codes, (found.codes + 1) % len(found.classes))
-        rows, shared = np.ones(len(actual), int), np.zeros(len(self._checked.leaves), int)
-        return rule_results(self._checked, found, actual, rows, shared, estimator)
+def _branches(body: n.Block) -> Iterator[tuple[str, int, tuple[Heading, ...]]]:
+    """For each leaf: the words that lead to it, its depth, and the blocks that it is first in."""
+    headings: list[Heading] = []
+    pending: list[tuple[str, n.Branch, int]] = [("", n.Branch(None, body), -1)]
+    while pending:
+        word, branch, depth = pending.pop()
+        if branch.condition is not None:
+            word = f"{word} {print_expression(branch.condition)}"
+        if isinstance(branch.body, n.Leaf):
+            yield word and f"{word} ", max(depth, 0), tuple(headings)
+            headings.clear()
+            continue
+        if word:
+            headings.append(Heading(branch.span and branch.span.line, f"{word}:", depth))
+        for at, inner in reversed(list(enumerate(branch.body.branches))):
+            word = "else" if inner.condition is None else "elif" if at else "if"
+            pending.append((word, inner, depth + 1))

@@ -87,7 +87,7 @@ def _plain_codes(sheet: Sheet, *names: str) -> Answers | None:
     if not all(type(array) is np.ndarray and array.dtype.kind in "bi" for array in arrays):
         return None
     size = max(int(array.max()) for array in arrays) + 1
-    if size > _SMALL_CODES or min(int(array.min()) for array in arrays) < 0:
+    if not 2 <= size <= _SMALL_CODES or min(int(array.min()) for array in arrays) < 0:
         return None
     actual, predicted = (x.view(np.int8) if x.dtype.kind == "b" else x for x in arrays)
     if arrays[0].dtype.kind == "b":

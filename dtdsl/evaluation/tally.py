@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,16 +46,14 @@ class _Levels:
         self._listed.add(column.levels or ())
         return np.array([*self._positions_of(column.levels or ()), -1])[column.codes()]
 
-    def in_order(self, keep_first: int = 0) -> tuple[tuple[Value, ...], Codes]:
-        """The values, and the new number of each. A listing that all batches share stays."""
-        listed = next(iter(self._listed)) if len(self._listed) == 1 else ()
-        if len(listed) == len(self.values) and list(listed) != self.values and not keep_first:
-            values = list(listed)
-        else:
-            rest: list[Any] = self.values[keep_first:]
-            if keep_first or len(self._listed) > 1 or len(listed) != len(rest):
-                rest.sort(key=lambda value: (isinstance(value, str), value))
-            values = [*self.values[:keep_first], *rest]
+    @property
+    def is_listed_alike(self) -> bool:
+        return len(self._listed) == 1
+
+    def in_order(self, keep_first: int) -> tuple[tuple[Value, ...], Codes]:
+        """The values, sorted but for the first few, and the new number of each."""
+        rest = sorted(self.values[keep_first:], key=lambda value: (isinstance(value, str), value))
+        values = [*self.values[:keep_first], *rest]
         position = {cell_text(value): at for at, value in enumerate(values)}
         return tuple(values), np.array([*(position[cell_text(x)] for x in self.values), -1])
 
@@ -128,7 +126,8 @@ class Tally:
         )
         actual, groups = renumbered[entries.actual], None
         if self._by is not None:
-            values, numbers = self._groups.in_order()
+            settled = len(self._groups.values) if self._groups.is_listed_alike else 0
+            values, numbers = self._groups.in_order(settled)
             groups = Groups(self._by, values, numbers[entries.group])
         given = predictions.probabilities, predictions.score, predictions.score_class
         scores = Scores(len(classes), actual, *given, entries.rows.astype(float))

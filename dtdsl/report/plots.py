@@ -51,7 +51,6 @@ _PANEL_INCHES = 4.0
 _MOST_POINTS = 2_000
 _MARKED_POINTS = 30
 _NAMED_CLASSES = 40
-_LEGEND_ENTRIES = 7
 _LABEL_LENGTH = 28
 
 
@@ -68,7 +67,7 @@ def panels(found: Evaluation) -> list[str]:
 def plot(found: Evaluation, names: Sequence[str] | None = None, format: str = "svg") -> bytes:
     names, image = names or panels(found), io.BytesIO()
     roomy = "confusion" in names and len(found.classes) > 8
-    with _sheet(len(names), image, format, 1.7 if roomy else 1.0) as all_axes:
+    with _sheet(len(names), image, format, 1.5 if roomy else 1.0) as all_axes:
         for axes, name in zip(all_axes, names, strict=True):
             if name == "confusion":
                 _confusion(axes, found)
@@ -135,18 +134,24 @@ def _confusion(axes: Axes, found: Evaluation) -> None:
 def _curve_of(axes: Axes, found: Evaluation, name: str) -> None:
     curves, name = found.require_curves(name), CURVE_SYNONYMS.get(name, name)
     named: dict[str, Points] = {}
-    for label, points in curves.items():
-        legend = _label(cell_text(label))
+    rows = dict(zip(found.classes, found.confusion.sum(axis=1).tolist(), strict=True))
+    largest = sorted(curves, key=lambda label: -rows[label])[: len(_COLOURS)]
+    for label in filter(largest.__contains__, curves):
+        points, legend = curves[label], _label(cell_text(label))
+        legend = legend if isinstance(label, str) else f"class {legend}"
         if name in _SUMMARIES:
             metric, short = _SUMMARIES[name]
             value = found.evidence.value(metric, found.classes.index(label))
             legend += f" ({short} {figure(value)})"
         named[legend + " " * sum(other.rstrip() == legend for other in named)] = points
     _curves(axes, name, named)
+    if len(largest) < len(curves):
+        axes.set_title(f"{axes.get_title()}: the {len(largest)} largest classes")
     for point in found.operating_points if name == "roc" else ():
         where = 1 - float(point.metrics["specificity"]), float(point.metrics["recall"])
         axes.plot(*where, "o", color=_COLOURS[1], zorder=4)
-        axes.annotate(point.goal, where, (6, -11), textcoords="offset points", size=8)
+        side, shift = ("right", -6) if where[0] > 0.6 else ("left", 6)
+        axes.annotate(point.goal, where, (shift, -12), textcoords="offset points", size=8, ha=side)
 
 
 def _curves(axes: Axes, name: str, curves: Mapping[str, Points]) -> None:
@@ -161,7 +166,7 @@ def _curves(axes: Axes, name: str, curves: Mapping[str, Points]) -> None:
         for x, y, suffix, look in _lines(name, points):
             turn, colour = divmod(len(lines), len(_COLOURS))
             look |= {"color": _COLOURS[colour], "linestyle": _DASHES[turn % len(_DASHES)]}
-            marker = "o" if total <= _MARKED_POINTS and "drawstyle" not in look else None
+            marker = "o" if total <= _MARKED_POINTS and name in ("roc", "calibration") else None
             (line,) = axes.plot(x, y, linewidth=1.5, marker=marker, markersize=3.5, **look)
             lines.append((line, legend + suffix))
             if name == "calibration":
@@ -176,10 +181,7 @@ def _curves(axes: Axes, name: str, curves: Mapping[str, Points]) -> None:
     if name != "thresholds":
         axes.set_xlim(-0.02, 1.02)
     handles, legends = zip(*lines, strict=True)
-    if len(lines) <= _LEGEND_ENTRIES:
-        axes.legend(handles, legends, loc="lower right" if name == "roc" else "best")
-    elif len(lines) <= len(_COLOURS) * len(_DASHES):
-        axes.legend(handles, legends, loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
+    axes.legend(handles, legends, loc="lower right" if name == "roc" else "best")
 
 
 def _lines(name: str, points: Points) -> Iterator[tuple[Any, Any, str, dict[str, Any]]]:
@@ -191,7 +193,10 @@ def _lines(name: str, points: Points) -> Iterator[tuple[Any, Any, str, dict[str,
         precision = np.r_[points["precision"][0], points["precision"]]
         yield np.r_[0, points["recall"]], precision, "", {"drawstyle": "steps-pre"}
     elif name == "lift":
-        yield points["share_of_rows"], points["lift"], "", {}
+        # Rows with one score come in no order, so recall is straight between the points.
+        share, recall = np.r_[0, points["share_of_rows"]], np.r_[0, points["recall"]]
+        x = np.union1d(share[1:], np.linspace(0.002, 1, 200))
+        yield x, np.interp(x, share, recall) / x, "", {}
     elif name == "calibration":
         yield points["probability"], points["observed"], "", {}
     else:

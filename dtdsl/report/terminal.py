@@ -95,7 +95,11 @@ def table(
             texts = ((piece if at == wrap else "" if number else row[at], at) for at in block)
             yield _GAP.join(_padded(text, widths[at], at in right) for text, at in texts).rstrip()
 
-    return "\n\n".join("\n".join(x for row in cells for x in lines(row, block)) for block in blocks)
+    def text(block: list[int]) -> str:
+        filled = (row for row in cells if block is blocks[0] or any(row[at] for at in block[keep:]))
+        return "\n".join(line for row in filled for line in lines(row, block))
+
+    return "\n\n".join(map(text, blocks))
 
 
 def _blocks(widths: list[int], keep: int) -> list[list[int]]:
@@ -116,6 +120,6 @@ def _padded(text: str, room: int, to_the_right: bool) -> str:
 def _wrapped(text: str, room: int) -> list[str]:
     if cell_len(text) <= room:
         return [text]
-    indent = " " * min(len(text) - len(text.lstrip(" ")) + 2, room // 2)
+    indent = " " * min(len(text) - len(text.lstrip(" ")) + 4, room // 2)
     lines = textwrap.wrap(text, room, subsequent_indent=indent, break_on_hyphens=False)
     return [piece for line in lines for piece in chop_cells(line, room)]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dtdsl.data.cells import read_row
 from dtdsl.diagnostics import DtdslError
 from dtdsl.engine.interpreter import Interpreter
+from dtdsl.engine.shortcut import Shortcut
 from dtdsl.files import PathLike, write_file
 from dtdsl.language import walk
 from dtdsl.language.nodes import Model, Value
@@ -69,6 +70,8 @@ class Tree:
 
     def decide(self, row: Mapping[str, object]) -> Value | None:
         """One row's label, None if it is undecided. Inputs that the row lacks are missing."""
+        if isinstance(row, dict) and (label := self._shortcut.decide(row)) is not None:
+            return label
         return self._interpreter.run(read_row(row, self._checked)).label
 
     def explain(self, row: Mapping[str, object]) -> Explanation:
@@ -110,6 +113,11 @@ class Tree:
     def _interpreter(self) -> Interpreter:
         self._checked.refuse_holes()
         return Interpreter(self._checked)
+
+    @cached_property
+    def _shortcut(self) -> Shortcut:
+        self._checked.refuse_holes()
+        return Shortcut(self._checked)
 
     @cached_property
     def _compiled(self) -> Compiled:

@@ -57,7 +57,7 @@ def assign(
     candidates: Array,
     sides_taken: Array,
     winners: Array,
-    spread: bool,
+    scoring: Scoring,
     tree: Grown,
     first_child: int,
     first_level: int,
@@ -84,7 +84,7 @@ def assign(
             node["high_row"] = batch.rows[line[cut] >> ROW_SHIFT & ROW_MASK]
             node["threshold"] = math.nan
 
-        key, branch, total, placed = -1, -1, 0.0, 0
+        key = branch = -1
         for position in range(len(line)):
             entry = line[position]
             row, label = entry >> ROW_SHIFT & ROW_MASK, entry & LABEL_MASK
@@ -101,12 +101,14 @@ def assign(
                 listed += 1
             batch.branch[row] = branch
             if branch != SPREAD:
-                counts[branch, label] += batch.weights[row]
-                shares[child + branch] += batch.weights[row]
+                counts[branch, label] += 1.0 if scoring.unweighted else batch.weights[row]
                 lengths[child + branch] += 1
-                total, placed = total + batch.weights[row], placed + 1
 
-        largest = 0
+        largest, total, placed = 0, 0.0, 0
+        for branch in range(branches):
+            for count in counts[branch]:
+                shares[child + branch] += count
+            total, placed = total + shares[child + branch], placed + lengths[child + branch]
         for branch in range(branches):
             share = shares[child + branch] = shares[child + branch] / total
             if share >= shares[child + largest] - TIE:
@@ -118,7 +120,7 @@ def assign(
         node["stop"] = listed
         node["other_branch"] = largest if lengths[child + branches - 1] else branches - 1
         routed = found["missing_branch"]
-        node["missing_branch"] = largest if routed == SPREAD and not spread else routed
+        node["missing_branch"] = largest if routed == SPREAD and not scoring.spread else routed
         fits = fits and branches == 2 and placed == len(line)
         child += branches
     return fits
@@ -158,9 +160,18 @@ def divide_in_place(children: Batch, columns: Array) -> None:
 
 @kernel
 def copy_rows(
-    batch: Batch, winners: Array, nodes: Array, shares: Array, children: Batch, copies: Array
+    batch: Batch,
+    winners: Array,
+    nodes: Array,
+    shares: Array,
+    children: Batch,
+    copies: Array,
+    homes: Array,
 ) -> None:
-    """Give the children their own rows: `copies[row]` is the range of those that a row becomes."""
+    """Give the children their own rows.
+
+    `copies[row]` is the range of those that a row becomes, and `homes` has the child of each.
+    """
     made = 0
     for index, column in enumerate(winners):
         if column == NO_SPLIT:
@@ -169,13 +180,13 @@ def copy_rows(
         first = node["first_child"] - children.first_node
         for entry in batch.entries[column, batch.starts[index] : batch.stops[index]]:
             row = entry >> ROW_SHIFT & ROW_MASK
-            branch, copies[row, 0] = batch.branch[row], made
+            branch, copies[row, 0] = int(batch.branch[row]), made
             is_spread = branch == SPREAD
             for way in range(
                 0 if is_spread else branch, node["branches"] if is_spread else branch + 1
             ):
                 if share := (shares[first + way] if is_spread else 1.0):
-                    children.rows[made], children.branch[made] = batch.rows[row], first + way
+                    children.rows[made], homes[made] = batch.rows[row], first + way
                     children.weights[made] = share * batch.weights[row]
                     made += 1
             copies[row, 1] = made
@@ -183,7 +194,7 @@ def copy_rows(
 
 @kernel
 def divide_by_copying(
-    batch: Batch, winners: Array, children: Batch, copies: Array, columns: Array
+    batch: Batch, winners: Array, children: Batch, copies: Array, homes: Array, columns: Array
 ) -> None:
     for column in columns:
         target, filled = children.entries[column], children.starts.copy()
@@ -193,6 +204,6 @@ def divide_by_copying(
             for entry in batch.entries[column, batch.starts[index] : batch.stops[index]]:
                 row, cell = entry >> ROW_SHIFT & ROW_MASK, entry & ~(ROW_MASK << ROW_SHIFT)
                 for copy in range(copies[row, 0], copies[row, 1]):
-                    child = children.branch[copy]
+                    child = homes[copy]
                     target[filled[child]] = cell | copy << ROW_SHIFT
                     filled[child] += 1

@@ -20,15 +20,20 @@ LABEL_MASK = (1 << ROW_SHIFT) - 1
 ROW_MASK = (1 << (KEY_SHIFT - ROW_SHIFT)) - 1
 MISSING_KEY = (1 << 27) - 1
 _HIGHEST = (1 << 63) - 1
+_RADIX_FROM = 1 << 16  # rows; NumPy's own sort is five times slower on some processors
+_DIGIT_BITS = 11
 
 
 def sort_entries(values: Array, labels: Array, is_levels: bool, entries: Array) -> None:
     """Fill `entries` with the column in sorted order."""
-    # NumPy sorts plain words several times faster than it finds the order of floats, so the row
+    # Sorting plain words is several times faster than finding the order of floats, so the row
     # rides in the low bits of its value, and the few neighbours that this confuses are put right.
     row_bits = len(values).bit_length()
     _pack(values.view(np.int64), row_bits, entries)
-    entries.sort()
+    if len(entries) < _RADIX_FROM:
+        entries.sort()
+    else:
+        _radix_sort(entries, row_bits, np.empty_like(entries))
     if not _untangle(values, row_bits, entries):
         _pack(values.view(np.int64), row_bits, entries)
         entries[:] = entries[values.argsort()]
@@ -43,6 +48,33 @@ def _pack(bits: Array, row_bits: int, words: Array) -> None:
         if magnitude > 0x7FF0000000000000:
             key = _HIGHEST
         words[row] = key >> row_bits << row_bits | row
+
+
+@kernel
+def _radix_sort(words: Array, low_bits: int, spare: Array) -> None:
+    """Sort by the bits above `low_bits`, one digit at a time from the lowest."""
+    size, mask = 1 << _DIGIT_BITS, (1 << _DIGIT_BITS) - 1
+    source, target, places, in_spare = words, spare, np.empty(size, np.int64), False
+    for shift in range(low_bits, 64, _DIGIT_BITS):
+        # The last digit holds the sign, and flipping that puts negative words first.
+        sign = size // 2 if shift + _DIGIT_BITS >= 64 else 0
+        for digit in range(size):
+            places[digit] = 0
+        for position in range(len(source)):
+            places[source[position] >> shift & mask] += 1
+        if places[source[0] >> shift & mask] == len(source):
+            continue
+        start = 0
+        for digit in range(size):
+            places[digit ^ sign], start = start, start + places[digit ^ sign]
+        for position in range(len(source)):
+            word = source[position]
+            digit = word >> shift & mask
+            target[np.uint64(places[digit])] = word
+            places[digit] += 1
+        source, target, in_spare = target, source, not in_spare
+    for position in range(len(words) if in_spare else 0):
+        words[position] = spare[position]
 
 
 @kernel

@@ -43,14 +43,14 @@ def gain_ratio(branches: Iterable[Counts], missing: float = 0) -> float:
 
 def _numbers(counts: Any) -> list[float]:
     given = counts.values() if isinstance(counts, Mapping) else counts
-    parts = list(given) if isinstance(given, Iterable) else [None]
+    parts: list[Any] = list(given) if isinstance(given, Iterable) else [None]
     if not all(isinstance(part, Real) and 0 <= float(part) < math.inf for part in parts):
         raise DtdslError("bad-argument", "counts are a list of numbers from 0, such as [9, 5]")
     return [float(part) for part in parts]
 
 
 def _table(branches: Any) -> list[list[float]]:
-    rows = list(branches) if isinstance(branches, Iterable) else [None]
+    rows: list[Any] = list(branches) if isinstance(branches, Iterable) else [None]
     if all(isinstance(row, Mapping) for row in rows):
         labels = dict.fromkeys(label for row in rows for label in row)
         rows = [[row.get(label, 0) for label in labels] for row in rows]

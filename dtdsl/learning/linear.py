@@ -106,7 +106,7 @@ def _least_squares(
     spread[spread < 1e-14] = np.inf
     solution = np.linalg.lstsq(design / spread, (target - level) * np.sqrt(shares), rcond=1e-10)[0]
     slopes = np.where(np.abs(solution) > _NEGLIGIBLE, solution / spread, 0.0)
-    constant = level - centre @ slopes
+    constant = float(level - centre @ slopes)
     return [*map(_short, slopes / scale)], _short(constant) if abs(constant) > _NEGLIGIBLE else 0
 
 

@@ -11,6 +11,7 @@ Array = NDArray[Any]
 
 TIE = 1e-10  # gains this close are equal
 SPREAD = -1  # in place of a branch: the row goes down every branch, in shares
+PRICED_OUT = -2.0  # in place of a gain: C4.5's price for the threshold leaves none
 BY_SETS, BY_LEVEL = -1, -2  # in place of a cut: two sets of levels, or a branch for each level
 
 # The best split of one node on one column.

@@ -100,10 +100,14 @@ class Sample:
             emphasis=np.ones(len(emphasis)) if is_even else emphasis / average,
         )
 
+    @property
+    def is_multiway(self) -> bool:
+        return self.options.algorithm in ("id3", "c45")
+
     def splits_on_levels(self, feature: Feature) -> bool:
         """Otherwise it splits by order."""
         if feature.edges is not None:
-            return self.options.algorithm in ("id3", "c45")
+            return self.is_multiway
         return has_unordered_levels(feature.column)
 
     def levels(self, feature: Feature) -> Sequence[int]:
@@ -154,7 +158,9 @@ class Sample:
 
             entries = sorted_columns(len(self.features), column_at, labels)
         starts, stops = np.array([0]), np.array([len(self.rows)])
-        return Batch(0, 0, starts, stops, entries, rows, weights, np.empty(len(rows), np.int32))
+        # A byte a row keeps the partition's one random read inside the processor's cache.
+        branch = np.empty(len(rows), np.int32 if self.is_multiway else np.int8)
+        return Batch(0, 0, starts, stops, entries, rows, weights, branch)
 
     def _feature(self, column: Column) -> Feature:
         feature = Feature(column)

@@ -13,7 +13,7 @@ import numpy as np
 
 from dtdsl.jit import helper, inlined, kernel
 from dtdsl.learning.entries import KEY_SHIFT, LABEL_MASK, MISSING_KEY, ROW_MASK, ROW_SHIFT
-from dtdsl.learning.records import BY_LEVEL, BY_SETS, SPREAD, TIE, Array, Batch, Scoring
+from dtdsl.learning.records import BY_LEVEL, BY_SETS, PRICED_OUT, SPREAD, TIE, Array, Batch, Scoring
 
 ALL_SETS_UP_TO = 10  # levels; with more, they are put in order and cut like numbers
 _ORDERS = 6  # how many classes' shares are tried as that order
@@ -186,7 +186,7 @@ def search_thresholds(
                 # The price of naming one threshold among many (Quinlan 1996).
                 found["gain"] -= math.log2(found["choices"]) / size
                 if found["gain"] <= TIE:
-                    found["gain"] = -1.0
+                    found["gain"] = PRICED_OUT
 
 
 @helper

@@ -55,8 +55,8 @@ class Sketch:
         if options.missing is None:
             return replace(options, missing="route")
         message = f"missing: {options.missing} needs `on unknown: weigh`, and the file has {policy}"
-        declared = self.checked.model.on_unknown
-        raise DtdslError("bad-option", message, declared and declared.span, "use missing: route")
+        span = declared.span if (declared := self.checked.model.on_unknown) else None
+        raise DtdslError("bad-option", message, span, "use missing: route")
 
     def as_it_reads(self, table: Table, weights: str | None) -> Table:
         """The table with this file's reading of each column that the file names."""
@@ -129,7 +129,7 @@ class Sketch:
                 break
         # A share that only the first guess gave has dwindled to nothing by now.
         kept = visits.shares > 1e-6
-        return Visits(*(part[kept] for part in visits)), counts
+        return Visits._make(part[kept] for part in visits), counts
 
 
 def _weighing(checked: Checked, sizes: Floats) -> Checked:

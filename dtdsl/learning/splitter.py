@@ -30,7 +30,7 @@ class Splitter:
         on_levels = np.array([sample.splits_on_levels(feature) for feature in features], bool)
         self._by_order, self._by_levels = np.flatnonzero(~on_levels), np.flatnonzero(on_levels)
         self._all_columns = np.arange(len(features))
-        self._multiway = sample.options.algorithm in ("id3", "c45")
+        self._multiway = sample.is_multiway
         self._level_counts = np.zeros(len(features), np.int64)
         for index in self._by_levels.tolist():
             self._level_counts[index] = len(sample.levels(features[index]))
@@ -80,7 +80,9 @@ class Splitter:
         first_child, first_level = self._reserve(count, levels)
         lengths, shares = np.zeros(count, np.int64), np.zeros(count)
         place = (self.tree, first_child, first_level, lengths, shares)
-        fits = dividing.assign(batch, *candidates, winners, self.scoring.spread, *place)
+        fits = dividing.assign(
+            batch, candidates.found, candidates.sides_taken, winners, self.scoring, *place
+        )
         depth = batch.depth + 1
         if is_last:
             return batch._replace(depth=depth)
@@ -97,12 +99,13 @@ class Splitter:
             message = f"missing: fractional would make over {limits.TRAINING_ROWS:,} parts of rows"
             raise DtdslError("limit", message, hint="use missing: route")
         entries = np.empty((len(batch.entries), size), np.int64)
-        rows, weights, branch = np.empty(size, np.int64), np.empty(size), np.empty(size, np.int32)
+        rows, weights = np.empty(size, np.int64), np.empty(size)
+        branch, homes = np.empty(size, batch.branch.dtype), np.empty(size, np.int32)
         children = Batch(first_child, depth, stops - lengths, stops, entries, rows, weights, branch)
         copies = np.empty((len(batch.rows), 2), np.int32)
-        dividing.copy_rows(batch, winners, self.tree.nodes, shares, children, copies)
+        dividing.copy_rows(batch, winners, self.tree.nodes, shares, children, copies, homes)
         _over_columns(
-            lambda some: dividing.divide_by_copying(batch, winners, children, copies, some),
+            lambda some: dividing.divide_by_copying(batch, winners, children, copies, homes, some),
             self._all_columns,
             children,
         )

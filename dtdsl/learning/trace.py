@@ -13,7 +13,7 @@ from dtdsl.language.nodes import Value
 from dtdsl.language.values import number
 from dtdsl.learning import dividing, information, limits
 from dtdsl.learning.entries import LABEL_MASK, ROW_MASK, ROW_SHIFT
-from dtdsl.learning.records import SPREAD, TIE, Array, Batch
+from dtdsl.learning.records import PRICED_OUT, SPREAD, TIE, Array, Batch
 from dtdsl.learning.sample import Sample
 from dtdsl.learning.splitter import Candidates, Splitter, empty_tree, measure_gaps
 from dtdsl.learning.writing import describe_branches
@@ -116,7 +116,7 @@ def _candidates(
         least = max(least, averaged.mean() - dividing.AVERAGE_GAIN_SLACK)
     return tuple(
         replace(_worked(splitter, batch, candidates, index, column), eligible=bool(gain >= least))
-        if gain >= 0
+        if gain >= 0 or gain == PRICED_OUT
         else Candidate(splitter.sample.features[column].column.name)
         for column, gain in enumerate(gains)
     )
@@ -131,7 +131,9 @@ def _worked(
     winners[index] = column
     tree = empty_tree(branches + 1, len(sample.counts), int(found["choices"]))
     room = (tree, 1, 0, np.zeros(branches, np.int64), np.zeros(branches))
-    dividing.assign(batch._replace(first_node=-index), *candidates, winners, True, *room)
+    spreading = scoring._replace(spread=True)
+    as_root = batch._replace(first_node=-index)
+    dividing.assign(as_root, candidates.found, candidates.sides_taken, winners, spreading, *room)
     measure_gaps(tree.nodes, sample)
 
     line = batch.entries[column, batch.starts[index] : batch.stops[index]]
@@ -141,6 +143,7 @@ def _worked(
     known, missing = counts[:SPREAD], counts[SPREAD].sum()
     ways = zip(describe_branches(tree, sample), known, strict=True)
     is_penalised = scoring.c45 and not scoring.gini and math.isfinite(tree.nodes[0]["threshold"])
+    gain = max(found["gain"], 0.0)
     return Candidate(
         sample.features[column].column.name,
         tuple(Way(text, _plain(own), information.entropy(own)) for text, own in ways),
@@ -149,6 +152,6 @@ def _worked(
         information.gain(known, missing),
         information.entropy([*known.sum(axis=1), missing]),
         information.gain_ratio(known, missing),
-        float(found["gain"] / found["split_info"] if scoring.ratio else found["gain"]),
+        float(gain / found["split_info"] if scoring.ratio else gain),
         float(math.log2(found["choices"]) / size) if is_penalised else 0,
     )

@@ -67,7 +67,7 @@ def _candidates(candidates: Sequence[Candidate], criterion: str) -> str:
         if one.penalty:
             rows.append(["    price of the threshold", "", "", "", f"{-one.penalty:.4f}"])
         if not one.eligible:
-            rows.append(["    (too little gain to compete)"])
+            rows.append(["    (too little gain)"])
     filled = [row + [""] * (len(header) - len(row)) for row in rows]
     return table(header, filled, right=range(1, len(header)), wrap=0)
 

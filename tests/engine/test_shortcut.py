@@ -1,0 +1,36 @@
+import math
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dtdsl
+from dtdsl.engine.interpreter import Interpreter
+from dtdsl.engine.shortcut import Shortcut
+from dtdsl.language.typecheck import typecheck
+from tests.strategies import models, rows
+
+
+@given(st.data())
+def test_whatever_it_decides_is_the_interpreters_answer(data):
+    checked = typecheck(data.draw(models(arithmetic=False)))
+    for row in data.draw(st.lists(rows(checked.model), min_size=10, max_size=20)):
+        assert Shortcut(checked).decide(row) in (None, Interpreter(checked).run(row).label)
+
+
+def test_it_takes_plain_cells_and_leaves_the_rest():
+    text = """
+input x: number from 0 to 9
+input size: "s" < "m" < "l"
+if x < 2 -> "low"
+elif size >= "m" -> "large"
+elif not flag -> "off"
+else -> "on"
+"""
+    decide = Shortcut(dtdsl.parse(text).located).decide
+    assert decide({"x": math.nextafter(2, 0)}) == "low"
+    assert decide({"x": 2, "size": "m"}) == "large"
+    assert decide({"x": 2.0, "size": "s", "flag": False}) == "off"
+    assert decide({"x": 9, "size": "s", "flag": True}) == "on"
+    for x in (None, math.nan, math.inf, -1, 10, True, "1"):
+        assert decide({"x": x, "size": "m"}) is None
+    assert decide({"x": 5, "size": "M"}) is None

@@ -27,7 +27,7 @@ class Estimate:
     left_out: tuple[Value, ...] = ()  # the classes that the average skips
 
     def __float__(self) -> float:
-        return math.nan if self.value is None else self.value
+        return math.nan if self.value is None else float(self.value)
 
     def to_json(self) -> dict[str, Any]:
         parts = {

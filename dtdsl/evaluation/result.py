@@ -134,8 +134,10 @@ class Evaluation:
 
     @cached_property
     def per_class(self) -> Mapping[Value, Mapping[str, Estimate]]:
-        names = [*self._applicable, *self.asked]
-        names = [x for x in names if find_metric(x).is_per_class and not find_metric(x).average]
+        metrics = map(find_metric, [*self._applicable, *self.asked])
+        # A stated prevalence is the positive class's alone.
+        own = (x for x in metrics if x.is_per_class and "prevalence" not in x.needs)
+        names = [metric.name for metric in own if not metric.average]
         return {x: Estimates(self.estimator, names, at) for at, x in enumerate(self.classes)}
 
     @cached_property

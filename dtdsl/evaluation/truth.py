@@ -157,10 +157,6 @@ class Concept:
         return Column.of(wanted.name, declared, cells).take(positions)
 
 
-def true_error(model: Checked, concept: Checked) -> TrueError:
-    return Concept(concept).true_error(model)
-
-
 def _matching(value: n.Value, levels: tuple[n.Value, ...]) -> n.Value | None:
     for spelling in (value, int(value)) if isinstance(value, bool) else (value,):
         with suppress(DtdslError):

@@ -81,16 +81,8 @@ def plot(found: Evaluation, names: Sequence[str] | None = None, format: str = "s
     return image.getvalue()
 
 
-def plot_curves(name: str, curves: Mapping[str, Points], format: str = "svg") -> bytes:
-    """One kind of curve for several models, each under its legend."""
-    image = io.BytesIO()
-    with _sheet(1, image, format) as (axes,):
-        _curves(axes, name, curves)
-    return image.getvalue()
-
-
 @contextmanager
-def _sheet(size: int, image: io.BytesIO, format: str, scale: float = 1.0) -> Iterator[list[Axes]]:
+def _sheet(size: int, image: io.BytesIO, format: str, scale: float) -> Iterator[list[Axes]]:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -144,7 +136,11 @@ def _curve_of(axes: Axes, found: Evaluation, name: str) -> None:
             value = found.evidence.value(metric, found.classes.index(label))
             legend += f" ({short} {figure(value)})"
         named[legend + " " * sum(other.rstrip() == legend for other in named)] = points
-    _curves(axes, name, named)
+    if name == "thresholds" and len(named) == 1:
+        _curves(axes, name, {"": points})
+        axes.set_xlabel(f"{legend} from this score up")
+    else:
+        _curves(axes, name, named)
     if len(largest) < len(curves):
         axes.set_title(f"{axes.get_title()}: the {len(largest)} largest classes")
     for point in found.operating_points if name == "roc" else ():
@@ -168,7 +164,7 @@ def _curves(axes: Axes, name: str, curves: Mapping[str, Points]) -> None:
             look |= {"color": _COLOURS[colour], "linestyle": _DASHES[turn % len(_DASHES)]}
             marker = "o" if total <= _MARKED_POINTS and name in ("roc", "calibration") else None
             (line,) = axes.plot(x, y, linewidth=1.5, marker=marker, markersize=3.5, **look)
-            lines.append((line, legend + suffix))
+            lines.append((line, ": ".join(filter(None, (legend, suffix)))))
             if name == "calibration":
                 axes.vlines(x, points["low"], points["high"], color=_COLOURS[colour], alpha=0.35)
         if name == "precision-recall" and len(curves) == 1:
@@ -202,7 +198,7 @@ def _lines(name: str, points: Points) -> Iterator[tuple[Any, Any, str, dict[str,
     else:
         for column in ("recall", "specificity"):
             x, y = points["threshold"][1:], points[column][1:]
-            yield x, y, f": {column}", {"drawstyle": "steps-post"}
+            yield x, y, column, {"drawstyle": "steps-post"}
 
 
 def _label(text: str) -> str:

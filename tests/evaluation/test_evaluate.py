@@ -107,6 +107,14 @@ def test_the_table_per_rule():
     assert "1 rule never fired (line 4)." in str(known)
 
 
+def test_a_very_deep_tree():
+    lines = [f"{' ' * depth}if x > {depth}:" for depth in range(999)]
+    tree = dtdsl.parse("\n".join([*lines, f"{' ' * 999}-> true"]))
+    found = dtdsl.evaluate(tree, {"x": [5000, 3], "y": [True, False]}, "y")
+    assert [rule.rows for rule in found.rules] == [1, 1]
+    assert max(map(len, found.report().splitlines())) <= 80
+
+
 def test_a_score_ranks_in_place_of_the_leaves():
     text = 'score x for "ill"\nif x > 2 or z -> "ill"\nelse -> "well"'
     data = {"x": [1, 2, 3, 4, None], "z": [False] * 4 + [True]}

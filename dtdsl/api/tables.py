@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from dtdsl.data.description import TableSummary, summarise
 from dtdsl.data.loading import Sheet, bind, open_table, stream
 from dtdsl.data.options import ReadOptions
+from dtdsl.data.writing import as_written, csv_line, csv_lines, text_series
 from dtdsl.diagnostics import notify
 from dtdsl.language import nodes as n
 from dtdsl.language.values import cell_text
@@ -57,13 +60,12 @@ def prediction_csv(
     """A CSV file with a row for each row of `data`, a batch at a time."""
     import polars as pl
 
-    from dtdsl.data.writing import as_written, csv_line, csv_lines
     from dtdsl.engine.compiled import Compiled
 
     checked = tree.located
     checked.refuse_holes()
     compiled = Compiled(checked)
-    labels = pl.Series([*map(cell_text, checked.classes), None], dtype=pl.String)
+    labels = text_series([*checked.classes, None])
     for batch, sheet in enumerate(stream(data, options)):
         table = bind(sheet, checked)
         found = compiled.predict(table)
@@ -95,16 +97,13 @@ def _kept_names(sheet: Sheet, added: dict[str, pl.Series], keep: bool) -> list[s
 
 def _reasons(compiled: Compiled, table: Table, found: Predictions) -> tuple[pl.Series, pl.Series]:
     """Each row's source line and reason. A row that went several ways has those of every leaf."""
-    import numpy as np
     import polars as pl
 
     written = compiled.checked.leaves
-    lines = [str(leaf.span.line) if leaf.span else None for leaf in written]
     # One past the written leaves is an unwritten `else`.
-    leaves = pl.DataFrame(
-        {"line": [*lines, None], "reason": [*(leaf.reason for leaf in written), _NO_RULE]},
-        schema={"line": pl.String, "reason": pl.String},
-    )
+    lines = [*(leaf.span and leaf.span.line for leaf in written), None]
+    texts = [*(leaf.reason for leaf in written), _NO_RULE]
+    leaves = pl.DataFrame({"line": text_series(lines), "reason": text_series(texts)})
     line, reason = leaves[found.leaf].get_columns()
     several = np.flatnonzero(found.leaf < 0)
     if len(several):

@@ -49,19 +49,18 @@ def arff_sheet(blocks: Iterable[str], origin: Origin) -> Sheet:
     lines = _token_lines(blocks, origin.name)
     attributes = list(_attributes(lines, origin.name))
     names = checked_names((attribute.name for attribute in attributes), origin.name)
-    numbers: list[int] = []
-    rows: list[list[_Token]] = []
-    for line, tokens in lines:
+    data = list(lines)
+    refuse_sparse(len(data), len(attributes), sum(len(tokens) for _, tokens in data))
+    numbers, rows = [line for line, _ in data], []
+    for line, tokens in data:
         where = f"{origin.name}, line {line}"
         if tokens[0] is _OPEN:
-            refuse_sparse(len(rows) + 1, len(attributes))
             tokens = _filled_in(tokens, attributes, where)
         elif tokens[-1] is _CLOSE:
             raise _fault(where, "a row has a weight in braces", "make the weights an attribute")
         if len(tokens) != len(attributes):
             sizes = counted(len(tokens), "value"), counted(len(attributes), "attribute")
             raise DtdslError("ragged", f"{where} has {sizes[0]}, but the file has {sizes[1]}")
-        numbers.append(line)
         rows.append(tokens)
     across = zip(*rows, strict=True) if rows else [()] * len(names)
     stored = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import math
 import numbers
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -18,6 +19,7 @@ from dtdsl.language.typecheck import Checked
 from dtdsl.language.values import cell_text, number, show_value
 
 Known = TypeVar("Known", bound=Value)
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", "\u200b\ufeff")
 
 
 def folded(text: str) -> str:
@@ -27,6 +29,12 @@ def folded(text: str) -> str:
 
 def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
+
+
+def stem(label: Value) -> str:
+    """What is left without typography, quotes and a final stop. Only ever used to warn."""
+    text = unicodedata.normalize("NFKC", folded(cell_text(label))).translate(_TYPOGRAPHY)
+    return re.sub(r"\s+", " ", text).lstrip("'\"").rstrip("'\".,;")
 
 
 class Matcher(Generic[Known]):
@@ -108,16 +116,18 @@ def read_row(row: Mapping[str, object], checked: Checked) -> dict[str, Value | N
         message = f"a row maps names to values, as a dict does, but this is a {type(row).__name__}"
         raise DtdslError("bad-argument", message)
     values: dict[str, Value | None] = {}
-    names = None
+    spare = None
     for name, is_number, read in readers:
         cell = row.get(name, _ABSENT)
         if is_number and isinstance(cell, float):
             values[name] = float(cell) if cell == cell else None
             continue
         if cell is _ABSENT:
-            keys = row.keys()  # iterating over a pandas row would give its values
-            names = names or Matcher(k for k in keys if type(k) is str and k not in checked.inputs)
-            cell = None if (key := names.find(name)) is None else row[key]
+            if spare is None:
+                # Not `for key in row`: a pandas row would give its values.
+                keys = {str(key): key for key in list(row.keys()) if key not in checked.inputs}
+                spare = Matcher(keys)
+            cell = None if (key := spare.find(name)) is None else row[keys[key]]
         value = plain(cell)
         if isinstance(value, str) and (value := value.strip()) in MISSING:
             value = None
@@ -140,13 +150,13 @@ def _reader(name: str, declared: Type, checked: Checked) -> _Reader:
     return lambda cell: matcher.find(cell_text(cell)) or cell_text(cell)
 
 
-def _is_marker(cell: Value) -> bool:
+def is_marker(cell: Value) -> bool:
     return isinstance(cell, str) and cell.lower() in MARKERS
 
 
 def _boolean(cell: Value) -> Value | None:
     found = as_boolean(cell)
-    return found if found is not None or _is_marker(cell) else cell
+    return found if found is not None or is_marker(cell) else cell
 
 
 def as_number(cell: Value) -> float | None:
@@ -164,13 +174,16 @@ def _numbered_level(cell: Value) -> Value | None:
 
 def _number(name: str, cell: Value) -> Value | None:
     found = as_number(cell)
-    if found is None and not _is_marker(cell):
+    if found is None and not is_marker(cell):
         raise DtdslError("not-a-number", f"`{name}` is {show_value(cell)}, which is not a number")
+    if isinstance(cell, str) and "," in cell and read_number(cell, ",") not in (None, found):
+        message = f"`{name}` is {show_value(cell)}, which could be either of two numbers"
+        raise DtdslError("ambiguous-number", message, hint="write it without a comma")
     return None if found is None else number(found)
 
 
 def _date(name: str, cell: Value) -> Value | None:
-    if _is_marker(cell):
+    if is_marker(cell):
         return None
     dates = set(read_dates(cell_text(cell)).values())
     if len(dates) == 1:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Rows = NDArray[np.integer[Any]]
+_SMALL = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +30,18 @@ class Coded:
 
     @classmethod
     def of(cls, cells: Iterable[Value | None], listed: LevelsType | None = None) -> Coded:
-        position: dict[Any, int] = {None: -1}
-        codes = [position.setdefault(cell, len(position) - 1) for cell in cells]
-        return cls(list(position)[1:], np.array(codes, np.int32), listed)
+        every = cells if isinstance(cells, list | tuple) else list(cells)
+        distinct = [cell for cell in dict.fromkeys(every) if cell is not None]
+        position = {cell: at for at, cell in enumerate([None, *distinct], -1)}
+        codes = np.fromiter(map(position.__getitem__, every), np.int32, len(every))
+        return cls(distinct, codes, listed)
 
     @classmethod
     def of_numbers(cls, values: Floats) -> Coded:
+        if len(values) and values.min() >= 0 and values.max() < _SMALL:  # as class numbers are
+            whole = values.astype(np.int32)
+            if (whole == values).all():
+                return cls(range(whole.max() + 1), whole).compacted()
         distinct = np.unique(values)
         distinct = distinct[~np.isnan(distinct)]
         codes = np.searchsorted(distinct, values)

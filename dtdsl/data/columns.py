@@ -9,12 +9,12 @@ from typing import NoReturn
 
 import numpy as np
 
-from dtdsl.data.cells import Matcher, as_boolean, suggestion
+from dtdsl.data.cells import Matcher, as_boolean, is_marker, suggestion
 from dtdsl.data.coded import Coded, Rows
 from dtdsl.data.numbers import Numbers, read_numbers
 from dtdsl.data.remarks import Remark, shortened
 from dtdsl.data.sheet import Sheet
-from dtdsl.data.spellings import DATE_ORDERS, MARKERS, has_time_of_day, read_dates
+from dtdsl.data.spellings import DATE_ORDERS, has_time_of_day, read_dates
 from dtdsl.data.table import Column, Floats
 from dtdsl.diagnostics import DtdslError, Span
 from dtdsl.language import nodes as n
@@ -67,10 +67,6 @@ def numbered(sheet: Sheet, name: str) -> Coded:
 
 def other_cells(sheet: Sheet, name: str, rows: Rows) -> Coded:
     return sheet.take(rows).coded(name) if len(rows) else Coded.of(())
-
-
-def is_marker(cell: n.Value) -> bool:
-    return isinstance(cell, str) and cell.lower() in MARKERS
 
 
 def without_markers(sheet: Sheet, name: str, coded: Coded) -> Coded:

@@ -34,7 +34,8 @@ def delimited_sheets(blocks: Iterator[str], origin: Origin) -> Iterator[Sheet]:
     text, line = _opening(blocks, origin)
     following = next(blocks, None)
     is_long = following is not None or len(text) > SHORT_TEXT
-    head = _first_lines(text, HEAD_ROWS) if is_long else text
+    comments = text.count(f"\n{origin.options.comment}") if origin.options.comment else 0
+    head = _first_lines(text, HEAD_ROWS + comments) if is_long else text
     origin.separator = origin.separator or _separator(head, origin)
     records, _ = _records(head, line, origin, is_last=not is_long)
     layout = find_layout(records[:HEAD_ROWS], origin)
@@ -107,7 +108,7 @@ def _separator(head: str, origin: Origin) -> str:
     """Asks the sniffer about typical lines only: quotes, titles and broken rows mislead it."""
     unquoted = re.sub(r'"[^"]*"|\'', "x", head).replace('"', "x").split("\n")
     comment = origin.options.comment or "\n"
-    lines = [x for x in unquoted[:HEAD_ROWS] if x.strip(" \t,;") and not x.startswith(comment)]
+    lines = [x for x in unquoted if x.strip(" \t,;") and not x.startswith(comment)][:HEAD_ROWS]
     lines = [re.sub(f"[^{_SEPARATORS} ]+", "x", re.sub(" +", " ", x.strip(" "))) for x in lines]
     shapes = [tuple(map(line.count, _SEPARATORS)) for line in lines]
     times = Counter(shapes)
@@ -129,6 +130,8 @@ def _records(text: str, line: int, origin: Origin, is_last: bool) -> tuple[list[
     if '" ' in text and separator != " ":
         text = _without_padding(text, separator)
     lines = text.split("\n")[:-1]
+    while is_last and lines and not lines[-1]:
+        lines.pop()
     if separator == " ":
         lines = [each.replace("\t", " ").strip() for each in lines]
     records: list[Record] = []
@@ -144,7 +147,8 @@ def _records(text: str, line: int, origin: Origin, is_last: bool) -> tuple[list[
         for cells in reader:
             row = [unguarded(cell) for cell in cells] if has_guards else cells
             is_meant = lines[done][:2] == '""' and lines[done].count('"') == 2
-            records.append(Record(line + done, row, is_meant))
+            if not (comment and lines[done].startswith(comment)):
+                records.append(Record(line + done, row, is_meant))
             done = reader.line_num
     except csv.Error as error:
         where = f"{origin.name}, line {line + done}"

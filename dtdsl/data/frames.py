@@ -21,6 +21,7 @@ from dtdsl.language.values import cell_text
 if TYPE_CHECKING:
     import polars as pl
 
+_SAMPLE = 1000  # texts, to tell whether a column repeats itself enough to be worth coding
 _FORMS = "a path, a pandas or Polars frame, an Arrow table, a mapping of columns or a list of rows"
 
 
@@ -48,12 +49,13 @@ def named_columns(data: Any) -> tuple[list[tuple[str, Any]], int]:
 
 def of_rows(rows: Sequence[Mapping[Any, Any]]) -> list[tuple[str, Any]]:
     keys = dict.fromkeys(key for row in rows for key in row)
-    refuse_sparse(len(rows), len(keys))
+    refuse_sparse(len(rows), len(keys), sum(map(len, rows)))
     return [(str(key), [row.get(key) for row in rows]) for key in keys]
 
 
-def refuse_sparse(rows: int, columns: int) -> None:
-    if rows * columns > limits.SPARSE_CELLS:
+def refuse_sparse(rows: int, columns: int, written: int) -> None:
+    """A small input must not be able to ask for a huge table."""
+    if rows * columns > max(limits.SPARSE_CELLS, 2 * written):
         size = f"{rows:,} rows of {columns:,} columns"
         raise DtdslError(
             "limit", f"{size} are more than the limit of {limits.SPARSE_CELLS:,} cells"
@@ -73,7 +75,7 @@ def _of_mapping(data: Mapping[Any, Any]) -> tuple[list[tuple[str, Any]], int]:
     return columns, len(columns[0][1]) if columns else 0
 
 
-def cells_of(column: Any, name: str) -> Cells:
+def cells_of(column: Any) -> Cells:
     """Contiguous 64-bit floats come back as they are, without a copy."""
     if isinstance(column, Coded):
         return column
@@ -83,9 +85,9 @@ def cells_of(column: Any, name: str) -> Cells:
     if library == "polars":
         return _of_polars(column)
     if library == "pandas":
-        return _of_pandas(column, name)
+        return _of_pandas(column)
     if library == "pyarrow":
-        return _of_arrow(column, name)
+        return _of_arrow(column)
     return _of_objects(column)
 
 
@@ -134,7 +136,8 @@ def _of_polars(series: pl.Series) -> Cells:
 
     kind = series.dtype
     if kind == pl.String:
-        return series
+        sample = series.gather_every(len(series) // _SAMPLE + 1)
+        return Coded.of_series(series) if sample.n_unique() * 4 < _SAMPLE else series
     if kind.is_numeric():
         return np.ascontiguousarray(series.cast(pl.Float64).to_numpy())
     if isinstance(kind, pl.Enum):
@@ -149,7 +152,7 @@ def _of_polars(series: pl.Series) -> Cells:
     return _of_objects(series.to_list())
 
 
-def _of_pandas(series: Any, name: str) -> Cells:
+def _of_pandas(series: Any) -> Cells:
     kind = series.dtype
     if kind.name == "category":
         values = getattr(series, "array", series)
@@ -165,11 +168,11 @@ def _of_pandas(series: Any, name: str) -> Cells:
     return _of_objects(series.tolist())
 
 
-def _of_arrow(array: Any, name: str) -> Cells:
+def _of_arrow(array: Any) -> Cells:
     import polars as pl
 
     if getattr(array.type, "ordered", False):
         whole = array.combine_chunks() if hasattr(array, "chunks") else array
         codes = whole.indices.cast("int32").fill_null(-1).to_numpy()
         return _categories(whole.dictionary.to_pylist(), codes, LevelsType((), ordered=True))
-    return _of_polars(pl.Series(name, array))
+    return _of_polars(pl.Series(array))

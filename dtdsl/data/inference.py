@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from dtdsl.data import columns
-from dtdsl.data.cells import composed, folded
+from dtdsl.data.cells import as_number, composed, folded, is_marker, stem
 from dtdsl.data.coded import Coded
-from dtdsl.data.columns import is_marker
 from dtdsl.data.numbers import Numbers, is_zero_padded, read_numbers
 from dtdsl.data.options import NOMINAL
 from dtdsl.data.sheet import Sheet
@@ -23,8 +22,10 @@ from dtdsl.language.nodes import LevelsType, NumberType, TextType, Value
 from dtdsl.language.values import BOOLEAN, NUMBER, cell_text, show_value
 
 _MANY = 10  # distinct values: from here on, a column is more than a handful of codes
+_NOT_DATES = r"\d+|\d\.\d+\.\d\d|\d+\.\d\.\d\d"  # 20240103 is a number, 1.2.10 a version
 _IDENTIFIER_NAME = (
     r"(?i:(?:^|[\W_])(?:id|key|index)$|^id[\W_]|^(?:row|no\.?|nr\.?|#|column1|unnamed: 0)$)"
+    r"|^__index_level_0__$"
     r"|[a-z](?:Id|ID)$"
 )
 
@@ -34,15 +35,13 @@ def inferred_column(sheet: Sheet, name: str, as_levels: bool = False) -> Column:
 
     Text levels come back as spelled: `settled_levels` looks into those that are nearly the same.
     """
-    given, cells = sheet.given_type(name), sheet.cells(name)
-    listed = cells.listed if isinstance(cells, Coded) else None
+    given, listed, cells = sheet.given_type(name), sheet.listed(name), sheet.cells(name)
     if isinstance(given, TextType):
         return columns.sorted_levels(name, sheet.coded(name).map(cell_text))
-    if given not in (None, NOMINAL):
-        assert given is not None
+    if given is not None and given != NOMINAL:
         return columns.declared_column(sheet, name, given)
     if listed is not None and listed.levels:
-        is_boolean = _are_booleans(listed.levels) and not listed.ordered
+        is_boolean = are_booleans(listed.levels) and not listed.ordered
         levels = listed.levels
         if not all(type(level) in (int, float) for level in levels):
             levels = tuple(map(cell_text, levels))
@@ -50,7 +49,7 @@ def inferred_column(sheet: Sheet, name: str, as_levels: bool = False) -> Column:
         return columns.declared_column(sheet, name, declared)
 
     is_nominal = NOMINAL in (given, listed)
-    if isinstance(cells, np.ndarray) or not _holds_other_values(cells):
+    if not _holds_other_values(cells):
         numbers = read_numbers(sheet, name)
         if _are_numbers(sheet, name, numbers, is_nominal):
             column = columns.number_column(sheet, name, numbers, NUMBER)
@@ -59,7 +58,7 @@ def inferred_column(sheet: Sheet, name: str, as_levels: bool = False) -> Column:
             return column
     coded = sheet.coded(name)
     present = [cell for cell in coded.distinct if not is_marker(cell)]
-    if _are_booleans(present):
+    if are_booleans(present):
         return columns.declared_column(sheet, name, BOOLEAN)
     if not (is_nominal or as_levels) and _are_dates(sheet, coded):
         return columns.date_column(sheet, name, coded)
@@ -73,7 +72,7 @@ def _holds_other_values(cells: object) -> bool:
     return type(cells.distinct[0]) not in (str, int, float)
 
 
-def _are_booleans(cells: list[Value] | tuple[Value, ...]) -> bool:
+def are_booleans(cells: Sequence[Value]) -> bool:
     return bool(cells) and all(cell_text(cell).lower() in ("true", "false") for cell in cells)
 
 
@@ -105,7 +104,7 @@ def _are_dates(sheet: Sheet, coded: Coded) -> bool:
     fitting, strays, distinct, total = 0, 0, 0, int(coded.counts().sum())
     for cell, count in zip(coded.distinct, coded.counts().tolist(), strict=True):
         text = cell_text(cell)
-        if not text.isdigit() and read_dates(text, sheet.options.date_order):
+        if not re.fullmatch(_NOT_DATES, text) and read_dates(text, sheet.options.date_order):
             fitting, distinct = fitting + count, distinct + 1
         elif not is_marker(cell):
             strays += count
@@ -116,10 +115,7 @@ def _are_dates(sheet: Sheet, coded: Coded) -> bool:
 
 def is_declared(sheet: Sheet, name: str) -> bool:
     """Whether an option, or a list of levels in the source, says what the column is."""
-    if sheet.given_type(name) is not None:
-        return True
-    cells = sheet.cells(name) if sheet.picked is None else sheet.take([]).cells(name)
-    return isinstance(cells, Coded) and cells.listed not in (None, NOMINAL)
+    return sheet.given_type(name) is not None or sheet.listed(name) not in (None, NOMINAL)
 
 
 def is_identifier(column: Column) -> bool:
@@ -141,11 +137,12 @@ def is_identifier(column: Column) -> bool:
 def settled_levels(sheet: Sheet, column: Column) -> Column:
     """Merge or refuse inferred text levels that differ only in Unicode form or letter case."""
     levels = [level for level in column.levels or () if isinstance(level, str)]
-    if not levels or len(set(map(folded, levels))) == len(levels):
-        return column
-    if sheet.given_type(column.name) not in (None, NOMINAL) or (
-        is_declared(sheet, column.name) and sheet.given_type(column.name) is None
+    if not levels or (sheet.given_type(column.name) or sheet.listed(column.name)) not in (
+        None,
+        NOMINAL,
     ):
+        return column
+    if levels == list(map(composed, levels)) and len(set(map(folded, levels))) == len(levels):
         return column
     coded = Coded(levels, column.codes()).map(composed)
     counts = dict(zip(coded.distinct, coded.counts().tolist(), strict=True))
@@ -164,7 +161,7 @@ def settled_levels(sheet: Sheet, column: Column) -> Column:
 
 
 def mention_doubts(sheet: Sheet, column: Column) -> None:
-    """Say where inferred text levels may have been meant as missing values or as numbers."""
+    """Say where inferred text levels may be missing values, numbers or slips of the pen."""
     levels = [level for level in column.levels or () if isinstance(level, str)]
     if not levels or is_declared(sheet, column.name):
         return
@@ -172,6 +169,14 @@ def mention_doubts(sheet: Sheet, column: Column) -> None:
         message = f"{show_value(marker)} is a level of `{column.name}`, but missing elsewhere"
         hint = f"if it means missing here too, use --na {shlex.quote(marker)}"
         notify("missing-marker", message, hint=hint)
+    alike: dict[str, str] = {}
+    for level in levels if sheet.options.letter_case != "keep" else ():
+        if (other := alike.setdefault(stem(level), level)) != level and stem(level):
+            pair = f"{show_value(other)} and {show_value(level)}"
+            hint = f"to join them, use --recode {shlex.quote(f'{column.name}: {level} -> {other}')}"
+            message = f"`{column.name}` has the levels {pair}, which look alike"
+            notify("similar-levels", message, hint=hint, severity="warning")
+            break
     if len(levels) >= _MANY and (reason := numbers_as_text(levels)):
         message = f"`{column.name}` is read as {len(levels):,} levels, not as numbers: {reason}"
         hint = f"mend the cells, or confirm with --nominal {shlex.quote(column.name)}"
@@ -180,8 +185,6 @@ def mention_doubts(sheet: Sheet, column: Column) -> None:
 
 def numbers_as_text(levels: list[str]) -> str | None:
     """Why a column of what are mostly numbers, perhaps with a unit, is text."""
-    from dtdsl.data.cells import as_number
-
     quantity = r"[<>~(]?\s*[-+]?[\d.,]*\d\s*(?:%|\)|-|[^\W\d]{1,3})?"
     if sum(bool(re.fullmatch(quantity, level)) for level in levels) * 2 <= len(levels):
         return None

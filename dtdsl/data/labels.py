@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dtdsl import limits
 from dtdsl.data import columns
-from dtdsl.data.cells import Matcher, as_boolean, as_number, folded, suggestion
+from dtdsl.data.cells import Matcher, as_boolean, as_number, is_marker, stem, suggestion
 from dtdsl.data.coded import Coded
-from dtdsl.data.columns import is_marker
-from dtdsl.data.inference import inferred_column, is_declared, mention_doubts, settled_levels
+from dtdsl.data.inference import (
+    are_booleans,
+    inferred_column,
+    is_declared,
+    mention_doubts,
+    settled_levels,
+)
+from dtdsl.data.numbers import read_numbers
+from dtdsl.data.options import NOMINAL
 from dtdsl.data.remarks import Remark, listing
 from dtdsl.data.sheet import Sheet
 from dtdsl.data.table import Column
 from dtdsl.diagnostics import DtdslError
 from dtdsl.language.nodes import LevelsType, Value
-from dtdsl.language.values import BOOLEAN, cell_text, show_value
+from dtdsl.language.values import BOOLEAN, NUMBER, cell_text, show_value
 
 _NUMBERED_CLASSES = 200  # more distinct numbers than this are a quantity
 _FEW_CLASSES = 20
@@ -28,15 +35,7 @@ _FEW_CLASSES = 20
 def labelled_rows(sheet: Sheet, target: str) -> Sheet:
     """The sheet without the rows that have no label, which are counted aloud."""
     name = sheet.require(target)
-    cells = sheet.cells(name)
-    if isinstance(cells, np.ndarray) and not sheet.options.na:
-        unlabelled = ~np.isfinite(cells)
-    else:
-        coded = sheet.coded(name)
-        present = [cell for cell in coded.distinct if not is_marker(cell)]
-        if present and all(map(_is_number_or_boolean, present)) and not is_declared(sheet, name):
-            coded = columns.without_markers(sheet, name, coded)
-        unlabelled = coded.codes < 0
+    unlabelled = _unlabelled(sheet, name)
     count = int(np.count_nonzero(unlabelled))
     if count == sheet.rows and not sheet.origin.is_streamed:
         problem = f"no row has a label in `{name}`" if count else "there are no rows"
@@ -45,8 +44,19 @@ def labelled_rows(sheet: Sheet, target: str) -> Sheet:
     return sheet.take(np.flatnonzero(~unlabelled)) if count else sheet
 
 
-def _is_number_or_boolean(cell: Value) -> bool:
-    return as_number(cell) is not None or cell_text(cell).lower() in ("true", "false")
+def _unlabelled(sheet: Sheet, name: str) -> NDArray[np.bool_]:
+    """Unlike `read_labels`, this leaves doubts about the labels' spelling to a model's classes."""
+    if (sheet.given_type(name) or sheet.listed(name)) not in (None, NOMINAL):
+        return np.isnan(inferred_column(sheet, name).values)
+    if isinstance(sheet.cells(name), np.ndarray):
+        return ~np.isfinite(read_numbers(sheet, name).values)
+    coded = sheet.coded(name)
+    present = [cell for cell in coded.distinct if not is_marker(cell)]
+    if are_booleans(present):
+        return columns.without_markers(sheet, name, coded).codes < 0
+    if present and all(as_number(cell) is not None for cell in present):
+        return np.isnan(columns.declared_column(sheet, name, NUMBER).values)
+    return coded.codes < 0
 
 
 def read_labels(sheet: Sheet, name: str, classes: Sequence[Value] | None = None) -> Column:
@@ -108,8 +118,8 @@ def _matched(sheet: Sheet, name: str, classes: tuple[Value, ...]) -> Column:
     if others:
         if is_numbered and not isinstance(others[-1], str):
             _refuse_quantity(sheet, name, others)
-        stems = set(map(_stem, classes)) - {""}
-        is_misspelt = not is_numbered and any(_stem(label) in stems for label in others)
+        stems = set(map(stem, classes)) - {""}
+        is_misspelt = not is_numbered and any(stem(label) in stems for label in others)
         # A model with one class, or one batch of a long table, may fairly meet none of its own.
         is_alien = len(others) == len(coded.distinct) and not sheet.rows_before
         is_alien = is_alien and (len(classes) > 1 or len(others) > 1)
@@ -125,15 +135,11 @@ def _matched(sheet: Sheet, name: str, classes: tuple[Value, ...]) -> Column:
     return Column(name, levels, coded.spread(map(position.get, coded.distinct)))
 
 
-def _stem(label: Value) -> str:
-    return re.sub(r"^['\"]+|['\".,;]+$", "", folded(cell_text(label)))
-
-
 def _no_class(
     sheet: Sheet, name: str, labels: Sequence[Value], classes: Sequence[Value]
 ) -> DtdslError:
-    by_stem = {_stem(label): cell_text(label) for label in classes}
-    pairs = (f"{name}: {cell_text(x)} -> {by_stem.get(_stem(x), 'CLASS')}" for x in labels[:3])
+    by_stem = {stem(label): cell_text(label) for label in classes}
+    pairs = (f"{name}: {cell_text(x)} -> {by_stem.get(stem(x), 'CLASS')}" for x in labels[:3])
     message = (
         f"{sheet.name}: the labels {listing(map(show_value, labels))} in `{name}` match no class; "
         f"the classes are {listing(map(show_value, classes))}"

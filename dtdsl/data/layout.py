@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +16,8 @@ from dtdsl.language.values import show_value
 
 HEAD_ROWS = 200  # how much of a table decides its layout
 _TITLE_ROWS = 20
-_TOTAL = r"(?i)(?:grand |sub)?(?:totals?|sum|summe|gesamt|totale?|totaal|average|mean)\b.{0,20}"
+_TOTAL = r"(?i)(?:grand |sub)?(?:totals?|totale|totaal|sum|summe|gesamt):?"
+_SUMMARY = _TOTAL.removesuffix(":?") + r"\b.{0,30}|average|mean"  # these need an empty cell too
 _NO_HEADER = "if the table has no header, use --no-header or --names A,B,C"
 
 
@@ -41,10 +42,12 @@ class Layout:
         for record in records:
             cells = record.cells
             if not (cells and cells[0].strip()) and not _filled(cells):
-                if record.is_meant or (self.origin.options.keep_empty_rows and len(cells) > 1):
+                # A blank line is a row of empty cells only in a table of one column.
+                is_row = len(cells) > 1 or self.width == 1
+                if record.is_meant or (is_row and self.origin.options.keep_empty_rows):
                     kept.append(record._replace(cells=[""] * self.width))
                 else:
-                    empty += len(cells) > 1
+                    empty += is_row
             elif cells == header and len(cells) > 1:
                 repeats += 1
             else:
@@ -73,7 +76,7 @@ class Layout:
         count = self.origin.options.skip_footer
         if count is not None:
             return rows[: max(0, len(rows) - count)]
-        if len(rows) > 2 and (word := _total_word(rows)):
+        if len(rows) > 2 and (word := _total_word(rows, self.width)):
             message = f"{self._place(rows[-1].line)}: {show_value(word)} looks like a row of totals"
             hint = "leave it out with --skip-footer 1, or keep it with --skip-footer 0"
             raise DtdslError("totals-row", message, hint=hint)
@@ -104,7 +107,8 @@ def find_layout(head: Sequence[Record], origin: Origin) -> Layout:
         raise DtdslError("no-rows", f"{origin.name} is empty")
     if options.skip is None:
         filled = _below_title(filled, origin)
-    header, rows = (filled[0], filled[1:]) if options.has_header else (None, filled)
+    has_header = options.has_header or tuple(map(str.strip, filled[0].cells)) == options.names
+    header, rows = (filled[0], filled[1:]) if has_header else (None, filled)
 
     if header is None:
         usual = statistics.mode(len(row.cells) for row in rows)
@@ -139,7 +143,7 @@ def _filled(cells: Sequence[str]) -> int:
 
 def _below_title(records: list[Record], origin: Origin) -> list[Record]:
     """A title is much narrower than the table, or a little narrower and set off by a gap."""
-    size = (lambda cells: _filled(cells)) if origin.options.has_header else len
+    size: Callable[[list[str]], int] = _filled if origin.options.has_header else len
     width = statistics.median_high(size(record.cells) for record in records)
     start = 0
     for at, record in enumerate(records[: min(_TITLE_ROWS, len(records) - 1)]):
@@ -165,10 +169,11 @@ def _is_like_data(names: Sequence[str], rows: Sequence[Record]) -> bool:
     return len(names) > 1 and alike * 2 > len(names)
 
 
-def _total_word(rows: Sequence[Record]) -> str | None:
+def _total_word(rows: Sequence[Record], width: int) -> str | None:
     """The last row's first text, if it is like "Total" and stands where no such text has."""
     at, word = next(((i, x.strip()) for i, x in enumerate(rows[-1].cells) if x.strip()), (0, ""))
-    if not re.fullmatch(_TOTAL, word):
+    has_gap = "" in map(str.strip, rows[-1].cells[:width])
+    if not re.fullmatch(_SUMMARY if has_gap else _TOTAL, word):
         return None
     above = ("".join(row.cells[at : at + 1]).strip() for row in rows[-HEAD_ROWS:-1])
-    return None if any(re.fullmatch(_TOTAL, text) for text in above) else word
+    return None if any(re.fullmatch(_SUMMARY, text) for text in above) else word

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 _NO_ROWS = np.empty(0, np.intp)
+_BESIDE_DECIMAL_COMMAS = (";", "\t", "|")  # separators
 _OTHER = {".": ",", ",": "."}
-_PEEK = 1000
 
 
 class Numbers(NamedTuple):
@@ -47,7 +47,7 @@ def is_zero_padded(sheet: Sheet, name: str) -> bool:
         return False
     if isinstance(cells, Coded):
         return any(re.match(spellings.ZERO_PADDED, str(cell)) for cell in cells.distinct)
-    return bool(cells.str.contains(spellings.ZERO_PADDED.replace("^", r"^\s*")).any())
+    return bool(cells.str.contains(spellings.ZERO_PADDED).any())
 
 
 def shown_decimal(columns: Iterable[Sequence[str]]) -> str | None:
@@ -86,17 +86,18 @@ def _settled(sheet: Sheet, name: str) -> Numbers:
 
 def _is_doubtful(sheet: Sheet, cells: Cells) -> bool:
     """Whether cells that read well with a decimal point could have been meant otherwise."""
-    if sheet.origin.separator in (";", "\t", "|"):
+    assert not isinstance(cells, np.ndarray)
+    if sheet.origin.separator in _BESIDE_DECIMAL_COMMAS:
         return True
     if isinstance(cells, Coded):
         return any("," in str(cell) for cell in cells.distinct)
-    return not isinstance(cells, np.ndarray) and bool(cells.str.contains(",", literal=True).any())
+    return bool(cells.str.contains(",", literal=True).any())
 
 
 def _report_doubt(sheet: Sheet, name: str, rows: Rows, point: Numbers, comma: Numbers) -> None:
     row, separator = int(rows[0]), sheet.origin.separator
     text = cell_text(sheet.take([row]).coded(name).distinct[0])
-    if "." in text and separator not in (";", "\t", "|"):
+    if "." in text and separator not in _BESIDE_DECIMAL_COMMAS:
         return
     one, other = (cell_text(float(reading.values[row])) for reading in (point, comma))
     hint = f"say which with --decimal . (for {one}) or --decimal , (for {other})"
@@ -133,13 +134,10 @@ def _parsed_series(texts: pl.Series, mark: str) -> Numbers:
 
     rows = np.flatnonzero(unread & texts.is_not_null().to_numpy())
     rest, values = texts[rows], values.copy()
-    if rest.head(_PEEK).n_unique() < _PEEK / 10:
-        values[rows] = _parsed(Coded.of_series(rest).map(str.strip), mark).values
-    else:
-        text = pl.first().str.strip_chars()
-        digits = text.str.replace_all(spellings.NUMBER_ORNAMENTS[mark], "")
-        digits = digits.str.replace_many([",", spellings.MINUS], [".", "-"])
-        is_number = text.str.contains(spellings.NUMBER_PATTERNS[mark])
-        number = pl.when(is_number).then(digits.cast(pl.Float64, strict=False))
-        values[rows] = rest.to_frame().select(number).to_series().to_numpy()
+    text = pl.first().str.strip_chars()
+    digits = text.str.replace_all(spellings.NUMBER_ORNAMENTS[mark], "")
+    digits = digits.str.replace_many([",", spellings.MINUS], [".", "-"])
+    is_number = text.str.contains(spellings.NUMBER_PATTERNS[mark])
+    number = pl.when(is_number).then(digits.cast(pl.Float64, strict=False))
+    values[rows] = rest.to_frame().select(number).to_series().to_numpy()
     return Numbers(values, rows[np.isnan(values[rows])])

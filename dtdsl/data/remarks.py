@@ -46,8 +46,8 @@ class Remarks:
             yield
         finally:
             self._held = None
-        for remark, values, rows in held.values():
-            _say(remark, values, rows)
+        for key in sorted(held):  # columns are read on several threads, in no set order
+            _say(*held[key])
 
 
 def _say(remark: Remark, values: Counter[str], rows: int) -> None:

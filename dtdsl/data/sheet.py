@@ -19,7 +19,7 @@ from dtdsl.data.options import EVERY_COLUMN, NOMINAL, ReadOptions
 from dtdsl.data.remarks import Remarks
 from dtdsl.data.spellings import MISSING, read_number
 from dtdsl.diagnostics import DtdslError, Span, did_you_mean
-from dtdsl.language.nodes import Type, Value
+from dtdsl.language.nodes import LevelsType, Type, Value
 from dtdsl.language.values import cell_text, show_name
 
 
@@ -95,9 +95,17 @@ class Sheet:
     def cells(self, name: str) -> Cells:
         """A column after `recode`. Where it is coded, it is also trimmed and `na` is applied."""
         if name not in self._converted:
-            self._converted[name] = self._recoded(cells_of(self.stored[name], name), name)
-        cells = self._converted[name]
-        return cells if self.picked is None else cells[self.picked]
+            self._converted[name] = self._recoded(cells_of(self.stored[name]), name)
+        if self.picked is None:
+            return self._converted[name]
+        if name not in self._picked_cells:
+            self._picked_cells[name] = self._converted[name][self.picked]
+        return self._picked_cells[name]
+
+    def listed(self, name: str) -> LevelsType | None:
+        """The levels that the source declares for a column; NOMINAL if it gives them no order."""
+        cells = self.cells(name)
+        return cells.listed if isinstance(cells, Coded) else None
 
     def coded(self, name: str) -> Coded:
         """A column's distinct values, trimmed, and without those that mean missing."""
@@ -114,6 +122,10 @@ class Sheet:
         for name in (*given.ignore, *given.nominal, *given.columns, *given.recode):
             if name != EVERY_COLUMN:
                 self.require(name)
+
+    @cached_property
+    def _picked_cells(self) -> dict[str, Cells]:
+        return {}
 
     @cached_property
     def _matcher(self) -> Matcher[str]:

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from dtdsl.data import limits
-from dtdsl.diagnostics import DtdslError
+from dtdsl.diagnostics import DtdslError, notify
 from dtdsl.files import STANDARD_STREAM, PathLike, display_name, reporting_failure
+from dtdsl.language.values import show_value
 
 BLOCK_BYTES = 1 << 23
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
@@ -46,8 +47,10 @@ def text_blocks(blocks: Iterable[bytes], name: str, encoding: str | None) -> Ite
     for index, decoded in enumerate(_decoded(blocks, name, encoding)):
         text = newlines.decode(decoded.removeprefix("\ufeff") if index == 0 else decoded)
         if "\0" in text:
-            hint = "if it is text, name its encoding with --encoding"
-            raise DtdslError("bad-table", f"{name} is not a table that dtdsl can read", hint=hint)
+            before = show_value(text[: text.index("\0")][-30:])
+            message = f"{name} is not a table of text: it has a NUL character after {before}"
+            hint = "if it is UTF-16 with no byte-order mark, use --encoding utf-16-le"
+            raise DtdslError("bad-table", message, hint=hint)
         end = text.rfind("\n") + 1
         if len(rest) + (text.find("\n") if end else len(text)) > limits.LINE_CHARACTERS:
             message = f"{name} has a line longer than the limit of {limits.LINE_CHARACTERS:,}"
@@ -83,7 +86,11 @@ def _encoding(block: bytes, name: str) -> str:
     possible = [found for match in matches for found in match.could_be_from_charset]
     if not possible:
         raise _undecodable(name, "UTF-8, UTF-16 or Windows-1252")
-    return min(possible, key=_ENCODINGS.index)
+    encoding = min(possible, key=_ENCODINGS.index)
+    if encoding == "cp1252":  # any one-byte encoding looks like it
+        hint = "if letters come out wrong, name the encoding with --encoding"
+        notify("encoding", f"{name} is not UTF-8, and is read as Windows-1252", hint=hint)
+    return encoding
 
 
 def _undecodable(name: str, encoding: str | None) -> DtdslError:

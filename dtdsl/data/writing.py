@@ -12,6 +12,7 @@ from dtdsl.data import spellings
 from dtdsl.data.cells import plain
 from dtdsl.data.coded import Coded
 from dtdsl.data.sheet import Sheet
+from dtdsl.language.nodes import Value
 from dtdsl.language.values import cell_text
 
 if TYPE_CHECKING:
@@ -70,12 +71,21 @@ def as_written(sheet: Sheet, name: str) -> pl.Series:
 
     stored = sheet.stored[name]
     if isinstance(stored, Coded):
-        return pl.Series([*map(cell_text, stored.distinct), None], dtype=pl.String)[stored.codes]
+        return text_series([*stored.distinct, None]).gather(stored.codes)
     if isinstance(stored, pl.Series) and not (
         stored.dtype.is_nested() or stored.dtype in (pl.Binary, pl.Duration)
     ):
         return stored
     if isinstance(stored, np.ndarray):
         return pl.Series(stored)
-    cells = (None if (value := plain(cell)) is None else cell_text(value) for cell in stored)
-    return pl.Series(cells, dtype=pl.String)
+    return text_series(map(plain, stored))
+
+
+def text_series(values: Iterable[Value | None]) -> pl.Series:
+    import polars as pl
+
+    # JSON's escapes can spell half a character, which UTF-8 cannot hold.
+    texts = (
+        x if x is None else cell_text(x).encode(errors="backslashreplace").decode() for x in values
+    )
+    return pl.Series(list(texts), dtype=pl.String)

@@ -1,0 +1,70 @@
+"""Reading a clean CSV file into a typed table, against `pandas.read_csv`.
+
+python -m benchmarks.reading [ROWS]
+"""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from dtdsl.data.loading import labelled_rows, open_table, training_table
+from dtdsl.data.table import Table
+
+COLUMNS, ROUNDS = 20, 3
+
+
+def tables(rows: int) -> dict[str, pl.DataFrame]:
+    """Twenty columns and a class: all numbers, or numbers, counts and levels with gaps."""
+    generator = np.random.default_rng(0)
+    numbers = {f"x{at}": generator.normal(size=rows) for at in range(COLUMNS)}
+    words = pl.Series([*(f"level {at}" for at in range(12)), None])
+    mixed: dict[str, Any] = {name: numbers[name].round(3) for name in list(numbers)[:8]}
+    mixed |= {f"n{at}": generator.integers(5000, size=rows) for at in range(6)}
+    mixed |= {f"w{at}": words.gather(generator.integers(13, size=rows)) for at in range(6)}
+    label = {"class": pl.Series(["no", "yes"]).gather(generator.integers(2, size=rows))}
+    return {"numbers": pl.DataFrame(numbers | label), "mixed": pl.DataFrame(mixed | label)}
+
+
+def ours(path: Path) -> Table:
+    return training_table(labelled_rows(open_table(path), "class"), "class")
+
+
+def fastest(read: Callable[[Path], object], path: Path) -> float:
+    seconds = []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        read(path)
+        seconds.append(time.perf_counter() - start)
+    return min(seconds)
+
+
+def check(table: Table, written: pl.DataFrame) -> None:
+    for series in written.get_columns():
+        column = table[series.name]
+        if column.levels is not None:
+            series = series.cast(pl.Enum(column.levels)).to_physical()
+        np.testing.assert_array_equal(column.values, series.cast(pl.Float64).to_numpy())
+
+
+def main(rows: int = 1_000_000) -> None:
+    print(f"{rows:,} rows, {COLUMNS} columns and a class; the fastest of {ROUNDS} runs")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, frame in tables(rows).items():
+            path = Path(folder, f"{name}.csv")
+            frame.write_csv(path)
+            check(ours(path), frame)
+            own, peer = fastest(ours, path), fastest(pd.read_csv, path)
+            print(f"{name:8} dtdsl {own:.2f} s  pandas {peer:.2f} s  ratio {own / peer:.2f}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

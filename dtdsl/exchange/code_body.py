@@ -6,6 +6,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
+from itertools import pairwise
 
 from dtdsl.exchange.code_expressions import Expressions, Language
 from dtdsl.exchange.options import ExportOptions
@@ -185,7 +186,7 @@ def wrapped(line: str, indent: str) -> list[str]:
     margin = line[: len(line) - len(line.lstrip())]
     if longest[-1] - longest[0] < 20 or len(margin) > WIDTH - 30:
         return [line]
-    items = [line[a + 1 : b].strip() + "," for a, b in zip(longest, longest[1:], strict=False)]
+    items = [line[a + 1 : b].strip() + "," for a, b in pairwise(longest)]
     filled = [margin + indent + items[0]]
     are_short = line[longest[0]] == "[" and all(
         _TEXT.sub("", item).count(" ") == 0 for item in items

@@ -47,14 +47,31 @@ class Answer(NamedTuple):
 
 
 def run_python(code: str, program: Program, rows: Sequence[Row]) -> list[Answer]:
-    driver = _PYTHON_DRIVER.format(repr(_as_json(program, rows)))
-    return _script([sys.executable, "-I", "-S", "-"], code + driver, "Python")
+    return _run([sys.executable, "-I", "-S", "-"], code + python_driver(program, rows), "Python")
 
 
 def run_javascript(code: str, program: Program, rows: Sequence[Row]) -> list[Answer]:
     if (node := shutil.which("node")) is None:
         raise no_engine("JavaScript", "install Node")
-    return _script([node, "-"], code + _JAVASCRIPT_DRIVER.format(_as_json(program, rows)), "Node")
+    return _run([node, "-"], code + javascript_driver(program, rows), "Node")
+
+
+def python_driver(program: Program, rows: Sequence[Row]) -> str:
+    """Code to follow an export, which prints what `read_answers` reads."""
+    return _PYTHON_DRIVER.format(repr(_as_json(program, rows)))
+
+
+def javascript_driver(program: Program, rows: Sequence[Row]) -> str:
+    return _JAVASCRIPT_DRIVER.format(_as_json(program, rows))
+
+
+def read_answers(printed: str | bytes) -> list[Answer]:
+    return [
+        Answer(one["prediction"], one.get("probabilities"), one.get("reason"))
+        if isinstance(one, dict)
+        else Answer(one)
+        for one in json.loads(printed)
+    ]
 
 
 def run_sqlite(
@@ -70,7 +87,7 @@ def run_sqlite(
             connection.executemany(f"INSERT INTO {TABLE} VALUES ({marks})", table.cells(rows))
             return table.answers(connection.execute(table.query(text, options)), options)
     except sqlite3.Error as error:
-        raise _failure("SQLite", str(error), options) from None
+        raise _failure("SQLite", str(error)) from None
 
 
 def run_duckdb(
@@ -80,18 +97,23 @@ def run_duckdb(
         import duckdb
     except ImportError:
         raise no_engine("the duckdb dialect", "pip install duckdb") from None
-
-    table = ProbeTable(program, TESTED["duckdb"])
-    # As text, a whole column goes in at once, and NaN stays NaN.
-    columns = [list(column) for column in zip(*table.texts(rows), strict=True)]
-    lists = ", ".join(["UNNEST(CAST(? AS TEXT[]))"] * len(columns))
     try:
         with duckdb.connect() as connection:
-            connection.execute(f"CREATE TABLE {TABLE} ({table.declaration()})")
-            connection.execute(f"INSERT INTO {TABLE} SELECT {lists}", columns)
-            return table.answers(connection.execute(table.query(text, options)).fetchall(), options)
+            return ask_duckdb(connection, text, program, rows, options)
     except duckdb.Error as error:
-        raise _failure("DuckDB", str(error), options) from None
+        raise _failure("DuckDB", str(error)) from None
+
+
+def ask_duckdb(
+    connection: Any, text: str, program: Program, rows: Sequence[Row], options: ExportOptions
+) -> list[Answer]:
+    table = ProbeTable(program, TESTED["duckdb"])
+    # As JSON text, a whole column goes in at once, and NaN stays NaN.
+    columns = [json.dumps(column) for column in zip(*table.texts(rows), strict=True)]
+    lists = ", ".join(["UNNEST(JSON_EXTRACT_STRING(?, '$[*]'))"] * len(columns))
+    connection.execute(f"CREATE OR REPLACE TABLE {TABLE} ({table.declaration()})")
+    connection.execute(f"INSERT INTO {TABLE} SELECT {lists}", columns)
+    return table.answers(connection.execute(table.query(text, options)).fetchall(), options)
 
 
 class ProbeTable:
@@ -146,19 +168,13 @@ def _as_json(program: Program, rows: Sequence[Row]) -> str:
     return json.dumps([names, [_cells(program, row) for row in rows], program.classes], default=str)
 
 
-def _script(command: list[str], script: str, engine: str) -> list[Answer]:
+def _run(command: list[str], script: str, engine: str) -> list[Answer]:
     finished = subprocess.run(command, input=script.encode(), capture_output=True, check=False)
     if finished.returncode:
         lines = finished.stderr.decode(errors="replace").splitlines()
         raise _failure(engine, next((x for x in reversed(lines) if "Error" in x), "it stopped"))
-    return [
-        Answer(one["prediction"], one.get("probabilities"), one.get("reason"))
-        if isinstance(one, dict)
-        else Answer(one)
-        for one in json.loads(finished.stdout)
-    ]
+    return read_answers(finished.stdout)
 
 
-def _failure(engine: str, cause: str, options: ExportOptions | None = None) -> DtdslError:
-    hint = "a SELECT, with --table, nests less deeply" if options and not options.table else None
-    return DtdslError("export-fails", f"{engine} cannot run the export: {cause[:200]}", hint=hint)
+def _failure(engine: str, cause: str) -> DtdslError:
+    return DtdslError("export-fails", f"{engine} cannot run the export: {cause[:200]}")

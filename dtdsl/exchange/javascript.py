@@ -74,7 +74,7 @@ def to_javascript(checked: Checked, options: ExportOptions) -> str:
     gives = "The prediction is" if options.proba or options.reasons else "Gives"
     return "\n".join(
         [
-            "// A decision tree, exported by dtdsl. To change it, edit its rule file and export again.",
+            "// A decision tree, exported by dtdsl. To change it, edit its rule file.",
             "",
             f"/** Decides an object of named values. {gives} null if it is undecided. */",
             "function predict(row) {",

@@ -40,6 +40,15 @@ def element(tag: str, /, *children: Element, **attributes: str) -> Element:
     return Element(tag, attributes, list(children))
 
 
+def is_same(small: Element, other: Element) -> bool:
+    """Equality, which goes no deeper than the first element does."""
+    if (small.tag, small.attributes, small.text) != (other.tag, other.attributes, other.text):
+        return False
+    return len(small.children) == len(other.children) and all(
+        map(is_same, small.children, other.children)
+    )
+
+
 def write_xml(root: Element) -> str:
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + "".join(_lines(root))
 

@@ -6,6 +6,8 @@ which is `skip`, and spells `abstain` out in nodes of its own.
 
 from __future__ import annotations
 
+import datetime
+import sys
 from typing import TypeAlias
 
 from dtdsl.diagnostics import DtdslError, notify
@@ -17,7 +19,15 @@ from dtdsl.exchange.program import Names, Program, all_branches, probability_col
 from dtdsl.language import nodes as n
 from dtdsl.language import walk
 from dtdsl.language.typecheck import Checked
-from dtdsl.language.values import BOOLEAN, DATE, base_type, cell_text, levels_of, type_of_value
+from dtdsl.language.values import (
+    BOOLEAN,
+    DATE,
+    TEXT,
+    base_type,
+    cell_text,
+    levels_of,
+    type_of_value,
+)
 from dtdsl.version import VERSION
 
 # For each label, when all the leaves reached give it. A label that never can is left out.
@@ -34,23 +44,14 @@ def to_pmml(checked: Checked) -> str:
     conditions = Conditions(program, names)
     root = _Nodes(program, conditions).root()
 
-    kind = type_of_value(program.classes[0]) if classes else n.TextType()
-    whole = bool(classes) and all(type(label) is int for label in program.classes)
-    typed = {"optype": "categorical", "dataType": "integer" if whole else DATA_TYPES[kind]}
+    kind = type_of_value(program.classes[0]) if classes else TEXT
     values = (element("Value", value=label) for label in classes)
-    fields = [
-        element("DataField", *values, name=target, **typed),
-        *map(_data_field, program.inputs),
-    ]
+    typed = {"optype": "categorical", "dataType": DATA_TYPES[kind]}
+    fields = [element("DataField", *values, name=target, **typed)]
+    fields += map(_data_field, program.inputs)
     schema = [element("MiningField", name=target, usageType="target")]
     schema += map(_mining_field, program.inputs)
-    results = [
-        element("OutputField", name=names.fresh("prediction"), **typed, feature="predictedValue")
-    ]
-    for label in program.classes:
-        name, value = names.fresh(probability_column(label)), cell_text(label)
-        typed = {"optype": "continuous", "dataType": "double", "feature": "probability"}
-        results.append(element("OutputField", name=name, **typed, value=value))
+    results = _output_fields(program, kind, names)
     derived = [element("LocalTransformations", *conditions.derived)] * bool(conditions.derived)
     model = element(
         "TreeModel",
@@ -71,18 +72,38 @@ def _refuse_inexpressible(program: Program) -> None:
         message = "PMML cannot weigh the leaves of a row with missing values as these rules do"
         hint = "use `skip` or `abstain`, or learn with --missing route"
         raise DtdslError("cannot-export", message, model.on_unknown.span, hint)
+    parts = (part for whole in walk.expressions(model) for part in walk.parts(whole))
+    dated: list[n.Node] = [one for one in program.inputs if one.type == DATE]
+    dated += (x for x in parts if isinstance(x, n.Literal) and type_of_value(x.value) == DATE)
+    dated += (x for x in program.checked.leaves if isinstance(x.label, datetime.date))
+    if dated:
+        message = "dates are not exported to PMML, because some scorers misread them"
+        raise DtdslError("cannot-export", message, dated[0].span, "give it as a number of days")
+
+
+def _output_fields(program: Program, kind: n.Type, names: Names) -> list[Element]:
+    # Some scorers report a boolean that has no value as false, so there it is given as text.
+    always_decides = not program.forks and all(
+        x.label is not n.UNDECIDED for x, _ in program.routes()
+    )
+    data_type = DATA_TYPES[TEXT if kind == BOOLEAN and not always_decides else kind]
+    label = {"optype": "categorical", "dataType": data_type, "feature": "predictedValue"}
+    share = {"optype": "continuous", "dataType": "double", "feature": "probability"}
+    fields = [element("OutputField", name=names.fresh("prediction"), **label)]
+    for one in program.classes:
+        name = names.fresh(probability_column(one))
+        fields.append(element("OutputField", name=name, **share, value=cell_text(one)))
+    return fields
 
 
 def _data_field(declared: n.Input) -> Element:
     kind, name = declared.type, declared.name
     data_type = DATA_TYPES[base_type(kind)]
     if isinstance(kind, n.NumberType):
-        low, high = map(cell_text, kind.bounds or (0, 0))
+        low, high = map(cell_text, kind.bounds or (-sys.float_info.max, sys.float_info.max))
         interval = element("Interval", closure="closedClosed", leftMargin=low, rightMargin=high)
-        inside = [interval] if kind.bounds else []
-        data_type = "integer" if kind.integer else data_type
-        return element("DataField", *inside, name=name, optype="continuous", dataType=data_type)
-    is_ordered = kind == DATE or (isinstance(kind, n.LevelsType) and kind.ordered)
+        return element("DataField", interval, name=name, optype="continuous", dataType=data_type)
+    is_ordered = isinstance(kind, n.LevelsType) and kind.ordered
     levels = () if kind == BOOLEAN else levels_of(kind) or ()
     values = (element("Value", value=spelled(level, declared.span)) for level in levels)
     optype = "ordinal" if is_ordered else "categorical"
@@ -101,13 +122,12 @@ class _Nodes:
         self._program, self._conditions = program, conditions
         self._first_shared: n.Branch | None = None
         self._work = 0
+        leaves = program.checked.leaves
+        self._is_mixed = any(x != leaf.label for leaf in leaves for x, _ in leaf.counts or ())
 
     def root(self) -> Element:
         root, _ = walk.unwind(self._node(True, self._program.body))
-        mixed = any(
-            x != leaf.label for leaf in self._program.checked.leaves for x, _ in leaf.counts or ()
-        )
-        if self._first_shared and mixed:
+        if self._first_shared and self._is_mixed:
             message = (
                 "where a row reaches several leaves, PMML gives their label but no probabilities"
             )
@@ -131,7 +151,7 @@ class _Nodes:
                     label: all_of(own[label], later[label]) for label in own if label in later
                 }
                 self._first_shared = branches[at] if shared else self._first_shared
-                agreeing = [self._scored(shared[label], label) for label in shared]
+                agreeing = [self._agreeing(shared[label], label) for label in shared]
                 children.append(self._parent(unknown, agreeing))
             if branches[at] is not UNWRITTEN_ELSE:
                 children.append(node)
@@ -150,6 +170,10 @@ class _Nodes:
         """A node where no child fits gives no prediction, which is how a row stays undecided."""
         predicate = self._conditions.writer.predicate(when)
         return element("Node", predicate, *(children or [element("Node", Element("False"))]))
+
+    def _agreeing(self, when: Predicate, label: n.Value) -> Element:
+        """A node for several leaves. Their blend varies with the row, unless all leaves are pure."""
+        return self._scored(when, label) if self._is_mixed else self._leaf(when, n.Leaf(label))
 
     def _scored(self, when: Predicate, label: n.Value) -> Element:
         return element("Node", self._conditions.writer.predicate(when), score=cell_text(label))

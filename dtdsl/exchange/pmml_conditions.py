@@ -19,6 +19,7 @@ from dtdsl.exchange.pmml_predicates import (
     any_of,
     apply,
     constant,
+    if_whole,
     reference,
     spelled,
 )
@@ -48,6 +49,11 @@ class Conditions:
         self._ends: dict[str, tuple[str, str]] = {}
         self._known: dict[int, tuple[n.Expression, str]] = {}  # by `id`, keeping the node alive
         self._tallied: dict[int, tuple[str, str]] = {}
+        for one in program.inputs:
+            if isinstance(one.type, n.NumberType) and one.type.integer:
+                # Given a fraction for an integer field, some scorers round it.
+                whole = if_whole(one.name, *([one.default.value] if one.default else []))
+                self._fields[one.name] = self._derive(f"{one.name} if whole", whole)
         for let in program.lets:
             name = spelled(let.name, let.span)
             if program.checked.types[name] == BOOLEAN:
@@ -113,7 +119,7 @@ class Conditions:
     def _over_range(self, tally: n.Expression, sign: n.Comparator, number: n.Expression) -> Truth:
         low, high = self._range(tally)
         if sign in ("=", "!="):
-            at_least, at_most = (self._over_range(tally, test, number) for test in (">=", "<="))  # type: ignore[arg-type]
+            at_least, at_most = (self._over_range(tally, test, number) for test in (">=", "<="))
             equal = _conjunction([at_least, at_most])
             return equal if sign == "=" else equal.negated()
         hardest, easiest = (high, low) if "<" in sign else (low, high)

@@ -198,7 +198,7 @@ class _Tree:
 
 def _decision(branches: list[tuple[n.Expression, n.Block]], node: Element) -> n.Block:
     """The branches that can be taken. The last of them always holds."""
-    kept = []
+    kept: list[n.Branch] = []
     for condition, body in branches:
         if condition == TRUE:
             return n.Decision((*kept, n.Branch(None, body)), span=node.span) if kept else body

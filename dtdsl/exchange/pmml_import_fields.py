@@ -9,7 +9,8 @@ import sys
 from dataclasses import dataclass, replace
 
 from dtdsl.diagnostics import DtdslError
-from dtdsl.exchange.markup import Element
+from dtdsl.exchange.markup import Element, is_same
+from dtdsl.exchange.pmml_predicates import if_whole, reference
 from dtdsl.language import nodes as n
 from dtdsl.language.values import BOOLEAN, DATE, NUMBER, TEXT, base_type, number, show_value
 
@@ -96,23 +97,43 @@ class Fields:
         while name not in self._known and name in self._derived:
             derived = self._derived[name]
             parts = [part for part in derived.children if part.tag != "Extension"]
-            is_copy = [(x.tag, list(x.attributes)) for x in parts] == [("FieldRef", ["field"])]
-            if name in casts or not is_copy:
+            if name in casts or len(parts) != 1 or (source := self._source(parts[0])) is None:
                 raise unsupported(f"the calculated field `{name}`", derived, "only casts can")
-            casts[name], name, at = derived, parts[0].attributes["field"], parts[0]
+            casts[name], name, at = derived, source, parts[0]
         if name not in self._known:
             is_float = required(self._declaration(name, at), "dataType") == "float"
-            self.inputs[name] = self._input(self._data[name], at)
-            self._known[name] = Field(self.inputs[name], is_float, is_float)
+            self._known[name] = Field(self._input(self._data[name], at), is_float, is_float)
         field = self._known[name]
         for name, cast in reversed(casts.items()):
             kind = required(cast, "dataType")
-            if _TYPES.get(kind) not in (field.input.type, base_type(field.input.type)):
+            is_cast = _TYPES.get(kind) in (field.input.type, base_type(field.input.type))
+            if not is_cast or (
+                cast.all("Apply") and not isinstance(field.input.type, n.NumberType)
+            ):
                 raise unsupported(f"a cast to {kind}", cast)
             is_float = kind == "float"
+            if cast.all("Apply") and isinstance(declared := field.input.type, n.NumberType):
+                whole = replace(field.input, type=replace(declared, integer=True))
+                field = replace(field, input=whole)
             field = replace(field, is_narrowed=field.is_narrowed or is_float, is_float=is_float)
             self._known[name] = field
+        first = self.inputs.setdefault(field.input.name, field.input)
+        if first is not field.input and first != field.input:
+            raise unsupported("a field that is tested both as a whole number and as it is", at)
         return field
+
+    def _source(self, expression: Element) -> str | None:
+        """The field that an expression copies: always or, in our own exports, if it is whole."""
+        references = [expression] if expression.tag == "FieldRef" else expression.all("FieldRef")
+        if not references:
+            return None
+        name = required(references[0], "field")
+        mining = self._mining.get(name)
+        default = mining.attributes.get("missingValueReplacement") if mining else None
+        if mining and expression.tag == "Apply":
+            copy = if_whole(name, *([] if default is None else [read_number(default, mining)]))
+            return name if is_same(copy, expression) else None
+        return name if is_same(reference(name), expression) else None
 
     def _declaration(self, name: str, at: Element) -> Element:
         if name not in self._data:
@@ -194,4 +215,5 @@ def _bounds(declaration: Element) -> tuple[float, float] | None:
         text = interval.attributes.get(margin)
         end = outwards if text is None else read_number(text, interval)
         ends.append(math.nextafter(end, -outwards) if is_open and text is not None else end)
-    return number(ends[0]), number(ends[1])
+    is_everything = ends == [-sys.float_info.max, sys.float_info.max]
+    return None if is_everything else (number(ends[0]), number(ends[1]))

@@ -64,9 +64,9 @@ def _compound(operator: str, parts: Iterable[Predicate], neutral: bool) -> Predi
 
 def among(field: str, values: tuple[n.Value, ...], negated: bool) -> Predicate:
     # Scorers disagree on how an array quotes its items, so it holds only those that need none.
-    if all(re.fullmatch(r"[^\s\"\\]+", cell_text(value)) for value in values):
-        if type_of_value(values[0]) in (TEXT, NUMBER):
-            return Simple(field, "isNotIn" if negated else "isIn", values)
+    are_plain = all(re.fullmatch(r"[^\s\"\\]+", cell_text(value)) for value in values)
+    if are_plain and type_of_value(values[0]) in (TEXT, NUMBER):
+        return Simple(field, "isNotIn" if negated else "isIn", values)
     tests = (Simple(field, "notEqual" if negated else "equal", (value,)) for value in values)
     return all_of(*tests) if negated else any_of(*tests)
 
@@ -88,6 +88,12 @@ def apply(function: str, *arguments: Element, **attributes: str) -> Element:
 
 def reference(field: str) -> Element:
     return element("FieldRef", field=field)
+
+
+def if_whole(field: str, *otherwise: n.Value) -> Element:
+    value = reference(field)
+    is_whole = apply("equal", apply("floor", value), value)
+    return apply("if", is_whole, value, *map(constant, otherwise))
 
 
 class Writer:

@@ -67,7 +67,7 @@ def to_python(checked: Checked, options: ExportOptions) -> str:
     used |= words_in("\n".join(constants))
     gives = "The prediction is" if options.proba or options.reasons else "Gives"
     opening = [
-        '"""A decision tree, exported by dtdsl. To change it, edit its rule file and export again."""',
+        '"""A decision tree, exported by dtdsl. To change it, edit its rule file."""',
         "\n".join(f"import {module}" for module in _MODULES if module in used),
         "\n".join(constants),
     ]

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from dtdsl.engine.interpreter import TIE, leaf_probabilities
+from dtdsl.exchange.brackets import compared
 from dtdsl.exchange.program import REASON_SEPARATOR, Turn, all_branches
 from dtdsl.exchange.sql_expressions import Expressions
-from dtdsl.exchange.brackets import compared
 from dtdsl.exchange.sql_text import case, joined, refuse_length
 from dtdsl.language import nodes as n
 from dtdsl.language.values import cell_text
+
+_STRIDE = 12
 
 
 class OneLeaf:
@@ -23,11 +25,11 @@ class OneLeaf:
         self._program, self._steps = expressions.program, expressions.steps
         self._leaves: list[n.Leaf] = []
         self._reached: list[str] = []
+        self._waypoints: dict[int, str] = {}
         length = 0
         for leaf, turns in self._program.routes():
-            tests = [test for turn in turns for test in self._tests(turn)]
             self._leaves.append(leaf)
-            self._reached.append(joined("AND", tests) if tests else "1 = 1")
+            self._reached.append(self._way(turns))
             refuse_length(length := length + len(self._reached[-1]))
 
     def label(self) -> str:
@@ -45,6 +47,22 @@ class OneLeaf:
     def reason(self) -> str:
         literal = self._dialect.literal
         return self._by_leaf(lambda x: literal(x.reason, x.span) if x.reason else "NULL", "NULL")
+
+    def _way(self, turns: Sequence[Turn]) -> str:
+        """When a row takes all these turns."""
+        start, tests = self._last_waypoint(turns), []
+        if start:
+            decision = turns[start].decision
+            if id(decision) not in self._waypoints:
+                name, way = f"reaches {_line(decision)}", self._way(turns[:start])
+                self._waypoints[id(decision)] = self._steps.define(name, way)
+            tests.append(self._waypoints[id(decision)])
+        tests += (test for turn in turns[start:] for test in self._tests(turn))
+        return joined("AND", tests) if tests else "1 = 1"
+
+    def _last_waypoint(self, turns: Sequence[Turn]) -> int:
+        """How many of the turns a step sums up, so that a deep leaf need not repeat them all."""
+        return 0 if self._expressions.is_inline else max(len(turns) - 1, 0) // _STRIDE * _STRIDE
 
     def _tests(self, turn: Turn) -> list[str]:
         condition = turn.branch.condition
@@ -74,6 +92,7 @@ class SeveralLeaves(OneLeaf):
 
     def __init__(self, expressions: Expressions) -> None:
         self._candidacy: dict[int, list[list[str]]] = {}
+        self._arriving: dict[int, str] = {}
         self._totals: dict[tuple[int, bool], str] = {}
         super().__init__(expressions)
 
@@ -169,7 +188,7 @@ class SeveralLeaves(OneLeaf):
         terms: list[list[str]] = [[] for _ in self._program.classes]
         length = 0
         for (leaf, turns), reached in zip(self._program.routes(), self._reached, strict=True):
-            shares = [self._share(turn) for turn in turns]
+            shares = self._shares(turns)
             for position, proportion in enumerate(self._probabilities[id(leaf)]):
                 if proportion:
                     own = [self._dialect.number(proportion)] * (proportion != 1 or not shares)
@@ -179,6 +198,20 @@ class SeveralLeaves(OneLeaf):
             self._steps.define(f"share of {_word(label)}", joined("+", some or ["0"], broken=True))
             for label, some in zip(self._program.classes, terms, strict=True)
         ]
+
+    def _shares(self, turns: Sequence[Turn]) -> list[str]:
+        """The factors of the share of a row that takes all these turns."""
+        start = self._last_waypoint(turns)
+        shares = [self._share(turn) for turn in turns[start:]]
+        if not start:
+            return shares
+        decision = turns[start].decision
+        if id(decision) not in self._arriving:
+            share = case(
+                [(self._waypoints[id(decision)], joined("*", self._shares(turns[:start])))]
+            )
+            self._arriving[id(decision)] = self._steps.define(f"share at {_line(decision)}", share)
+        return [self._arriving[id(decision)], *shares]
 
     def _share(self, turn: Turn) -> str:
         """How much of a row that is at the decision goes down the branch, if any does."""
@@ -206,8 +239,7 @@ class SeveralLeaves(OneLeaf):
                 pairs = zip(self._candidates(decision), weights, strict=True)
                 terms = [case([(joined("AND", tests), number(w))], "0") for tests, w in pairs]
                 total = joined("+", terms, broken=True)
-            name = "candidates" if counted else "weight"
-            name += f" at line {decision.span.line}" if decision.span else ""
+            name = f"{'candidates' if counted else 'weight'} at {_line(decision)}"
             self._totals[id(decision), counted] = self._steps.define(
                 name, self._dialect.as_float(total)
             )
@@ -223,6 +255,10 @@ class SeveralLeaves(OneLeaf):
                         names.add(name)
                         values.add(value)
         return len(conditions) == 1 or (len(names) == 1 and len(values) == len(conditions))
+
+
+def _line(decision: n.Decision) -> str:
+    return f"line {decision.span.line}" if decision.span else "a decision"
 
 
 def _word(label: n.Value | n.NoLabel) -> str:

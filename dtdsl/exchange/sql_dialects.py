@@ -31,6 +31,7 @@ class Dialect:
     layout: Literal["chain", "lateral", "subquery", "inline"] = "inline"
     whole_row = ""
     fence = ""  # stops the planner from copying a step into each of its uses
+    binds_with_lambdas = False
     true, false = "TRUE", "FALSE"
     float_type, text_type = "DOUBLE", "TEXT"
     least, greatest = "LEAST", "GREATEST"
@@ -128,6 +129,7 @@ class DuckDB(Dialect):
 
 class Spark(Dialect):
     name, layout, whole_row, text_type = "spark", "chain", "STRUCT(*)", "STRING"
+    binds_with_lambdas = True  # its planner copies a subquery's steps into each of their uses
 
     # Spark replaces ${...} anywhere in a query, quoted or not, before it parses it.
     def identifier(self, name: str, span: Span | None = None) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, assert_never
 
 from dtdsl.engine.interpreter import MIRRORED
+from dtdsl.exchange.brackets import COMPARISON, SUM, Loose, bracketed, compared
 from dtdsl.exchange.program import OPPOSITE, Program, can_overflow
 from dtdsl.exchange.sql_dialects import Dialect
-from dtdsl.exchange.brackets import COMPARISON, SUM, Loose, bracketed, compared
 from dtdsl.exchange.sql_text import LONGEST_CHAIN, NEWLINE, Steps, case, joined, negated
 from dtdsl.language import nodes as n
 from dtdsl.language import walk
@@ -31,6 +31,7 @@ class Expressions:
         is_inline: bool,
     ) -> None:
         self.program, self.dialect, self.steps = program, dialect, Steps()
+        self.is_inline = is_inline  # whether steps will be written in wherever they are used
         self._named: dict[str, str] = {}
         self._named_bounds: dict[str, Bounds] = {}
         self._unchecked: dict[str, str] = {}

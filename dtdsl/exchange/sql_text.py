@@ -66,10 +66,10 @@ def finished(text: str) -> str:
     return text.replace(NEWLINE, "\n") + "\n"
 
 
-def refuse_length(characters: int, hint: str | None = None) -> None:
+def refuse_length(characters: int) -> None:
     if characters > limits.SQL_CHARACTERS:
         message = f"the SQL would be longer than the limit of {limits.SQL_CHARACTERS:,} characters"
-        raise DtdslError("limit", message, hint=hint)
+        raise DtdslError("limit", message)
 
 
 class Step(NamedTuple):
@@ -105,13 +105,23 @@ class Steps:
                 needed.update(references(self.all[number].text))
         return sorted(needed)
 
+    def lengths(self, piece: str) -> tuple[int, int]:
+        """How long the piece is with each step given once, and with steps written in throughout."""
+        needed, written_in = self.behind([piece]), dict[int, int]()
+
+        def length(text: str) -> int:
+            return len(text) + sum(written_in[number] for number in references(text))
+
+        for number in needed:
+            written_in[number] = length(self.all[number].text)
+        return len(piece) + sum(len(self.all[x].text) for x in needed), length(piece)
+
     def speller(self, needed: Iterable[int], columns: Mapping[int, str]) -> Callable[[str], str]:
         """Replaces each step in a piece by its column or, if it has none, by its text."""
         spellings = dict(columns)
 
         def spelled(piece: str) -> str:
-            length = len(piece) + sum(len(spellings[number]) for number in references(piece))
-            refuse_length(length, None if columns else "--table gives a much shorter SELECT")
+            refuse_length(len(piece) + sum(len(spellings[x]) for x in references(piece)))
             return _MARK.sub(lambda mark: spellings[int(mark[1])] if mark[1] else NEWLINE, piece)
 
         for number in needed:

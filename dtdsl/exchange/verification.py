@@ -80,8 +80,8 @@ def _difference(outcome: Outcome, answer: Answer, options: ExportOptions) -> str
         given, wanted = (_shown(x, "undecided") for x in (answer.label, label))
         return f"gives {given} and the rules give {wanted}"
     ours, theirs = outcome.probabilities or (), answer.probabilities or ()
-    close = all(math.isclose(a, b, abs_tol=TIE) for a, b in zip(ours, theirs, strict=False))
-    if options.proba and not (close and len(ours) == len(theirs)):
+    close = (math.isclose(a, b, abs_tol=TIE) for a, b in zip(ours, theirs, strict=True))
+    if options.proba and not (len(ours) == len(theirs) and all(close)):
         return f"gives the probabilities {list(theirs)} and the rules give {list(ours)}"
     reasons = dict.fromkeys(leaf.reason for leaf, _ in outcome.reached if leaf.reason)
     reason = REASON_SEPARATOR.join(reasons) or None

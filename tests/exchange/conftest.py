@@ -1,0 +1,132 @@
+"""One session of each engine, and one batch of generated trees, for all the tests here."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dtdsl
+from tests import strategies
+from tests.exchange import running
+
+
+@pytest.fixture(scope="session")
+def generated():
+    """Trees over the whole language, each with some rows."""
+    cases = []
+
+    @settings(max_examples=settings().max_examples)
+    @given(st.data())
+    def gather(data):
+        model = data.draw(strategies.models())
+        rows = data.draw(st.lists(strategies.rows(model), min_size=8, max_size=8))
+        cases.append((dtdsl.parse(str(dtdsl.Tree(model))), rows))
+
+    gather()
+    return cases
+
+
+@pytest.fixture(scope="session")
+def python():
+    return running.Python()
+
+
+@pytest.fixture(scope="session")
+def node():
+    if not shutil.which("node"):
+        pytest.skip("Node is not installed")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(["node", "-e", running.Node.SERVER], **pipes) as process:
+        yield running.Node(process)
+
+
+@pytest.fixture(scope="session")
+def sqlite():
+    return running.SQLite()
+
+
+@pytest.fixture(scope="session")
+def duckdb():
+    with pytest.importorskip("duckdb").connect(config={"threads": 1}) as connection:
+        yield running.DuckDB(connection)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    psycopg = pytest.importorskip("psycopg")
+    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = shutil.which("initdb") or (installed and installed[-1])
+    if not initdb:
+        pytest.skip("PostgreSQL is not installed")
+    programs = Path(initdb).resolve().parent
+    user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [programs / program, "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        password = os.urandom(12).hex()
+        Path(folder, "password").write_text(password)
+        secured = ("--auth=scram-sha-256", f"--pwfile={folder}/password")
+        run("initdb", "--username=tests", *secured, "--encoding=UTF8", "--no-locale", "--no-sync")
+        server = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off -c jit=off"
+        run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "--options", server)
+        try:
+            address = {"host": "127.0.0.1", "port": port, "user": "tests", "dbname": "postgres"}
+            with psycopg.connect(**address, password=password, autocommit=True) as connection:
+                yield running.Postgres(connection)
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+@pytest.fixture(scope="session")
+def java():
+    if not shutil.which("java"):
+        pytest.skip("Java is not installed")
+
+
+@pytest.fixture(scope="session")
+def spark(java, tmp_path_factory):
+    pyspark = pytest.importorskip("pyspark.sql")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        configuration = {
+            "spark.master": "local[1]",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        }
+        session = pyspark.SparkSession.builder.config(map=configuration).getOrCreate()
+    yield running.Spark(session, tmp_path_factory.mktemp("spark"))
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def pmml(java):
+    pypmml = pytest.importorskip("pypmml")
+    yield running.Scorer(pypmml)
+    pypmml.Model.close()
+
+
+@pytest.fixture(params=["python", "node", "sqlite", "duckdb", "postgres", "spark"])
+def engine(request):
+    """Each engine whose export covers the whole language."""
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,77 @@
+"""What is particular to Python and JavaScript: the rows that callers really pass."""
+
+import datetime
+import json
+from decimal import Decimal
+
+import numpy as np
+import pytest
+
+import dtdsl
+
+TREE = dtdsl.parse("""
+on unknown: skip
+if day < date("2024-03-01") -> "early"
+elif flag -> "flagged"
+elif x > 1 -> "large"
+elif constructor = "a" -> "</script>"
+else -> "other"
+""")
+
+
+def python_function(tree, **options):
+    namespace = {}
+    exec(tree.export("python", **options), namespace)
+    return namespace["predict"]
+
+
+def test_python_takes_the_values_of_frames():
+    pd = pytest.importorskip("pandas")
+    predict = python_function(TREE)
+    assert predict({"day": pd.Timestamp("2024-02-29 23:59")}) == "early"
+    assert predict({"day": datetime.date(2024, 3, 1), "flag": np.True_}) == "flagged"
+    assert predict({"day": pd.NaT, "flag": pd.NA, "x": np.int64(2)}) == "large"
+    assert predict(pd.Series({"x": Decimal("1.5")})) == "large"
+    assert predict({"x": np.float32("nan"), "constructor": np.str_("a")}) == "</script>"
+    assert predict({}) == "other"
+
+
+@pytest.mark.parametrize("row", [{"x": "2"}, {"flag": "false"}, {"constructor": 1}, {"day": 5}])
+def test_a_value_of_the_wrong_type_is_an_error(node, row):
+    (name,) = row
+    with pytest.raises(TypeError, match=f"'{name}' must be"):
+        python_function(TREE)(row)
+    printed = node.execute(f"{TREE.export('javascript')}console.log(predict({json.dumps(row)}))")
+    assert f"TypeError: {name} must be" in printed
+
+
+def test_javascript_takes_dates_and_bare_objects_and_fits_in_a_page(node):
+    code = TREE.export("javascript")
+    rows = '[{day: new Date("2024-02-29")}, {day: new Date(NaN), x: 2n}, {}, {constructor: "a"}]'
+    printed = node.execute(f"{code}console.log(JSON.stringify({rows}.map(predict)))")
+    assert json.loads(printed) == ["early", "large", "other", "</script>"]
+    assert "</" not in code
+
+
+def test_details_come_by_name():
+    tree = dtdsl.parse('if x > 1 -> "a" because "large" {"a": 3, "b": 1}')
+    predict = python_function(tree, proba=True, reasons=True)
+    probabilities = {"a": 0.75, "b": 0.25}
+    assert predict({"x": 2}) == {
+        "prediction": "a",
+        "probabilities": probabilities,
+        "reason": "large",
+    }
+    assert predict({"x": 0}) == {"prediction": None, "probabilities": None, "reason": None}
+
+
+def test_an_input_may_have_the_name_of_any_helper(node, python):
+    everything = dtdsl.parse("on unknown: weigh\nif count(a, b > c ^ 2) > 1 -> 1 {}\nelse -> 2 {}")
+    for engine, language in ((node, "javascript"), (python, "python")):
+        code = everything.export(language, proba=True, reasons=True)
+        words = sorted(
+            {word for word in "".join(x if x.isalnum() or x == "_" else " " for x in code).split()}
+        )
+        tests = ", ".join(f"abs(`{word}`) ^ 1 / 2 >= 0" for word in words)
+        tree = dtdsl.parse(f"on unknown: weigh\nif count({tests}) > 1 -> 1 {{}}\nelse -> 2 {{}}")
+        engine.assert_agrees(tree, [dict.fromkeys(words, 1.0), {}], probing=False)

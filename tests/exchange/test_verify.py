@@ -1,0 +1,152 @@
+"""`export --verify`, its rows, and the two commands."""
+
+import math
+from pathlib import Path
+
+import pytest
+
+import dtdsl
+from dtdsl.diagnostics import collecting
+from dtdsl.exchange import limits, python, sql
+from dtdsl.exchange.probes import probes
+from dtdsl.exchange.program import Program
+from tests.exchange.test_exports import POLICY
+
+RULES = """\
+input x: number
+input colour: "red", "blue"
+if x <= 0.1 -> "low" because "small"
+elif colour = "red" -> "red" {"red": 3, "low": 1}
+else -> "other"
+"""
+
+
+def rows_for(text):
+    return [probe.row for probe in probes(Program(dtdsl.parse(text).located))]
+
+
+def test_the_rows_cover_thresholds_missing_values_and_unlisted_levels():
+    rows = rows_for(RULES)
+    numbers = [row["x"] for row in rows]
+    assert {0.1, math.nextafter(0.1, 0), math.nextafter(0.1, 1), None, math.inf} <= set(numbers)
+    assert any(x != x for x in numbers)
+    colours = {row["colour"] for row in rows if row["x"] is not None and 0.1 < row["x"] < math.inf}
+    assert {"red", "blue", None, "not a level"} <= colours
+
+
+def test_the_rows_straddle_the_threshold_of_a_calculation():
+    numbers = {row["x"] for row in rows_for("if 3 * x + 1 > 7.7 -> 1\nelse -> 2")} - {None}
+    assert any(3 * x + 1 <= 7.7 < 3 * math.nextafter(x, 9) + 1 for x in numbers)
+
+
+def test_the_rows_reach_leaves_behind_many_conditions():
+    names = [f"x{at}" for at in range(14)]
+    both, scored = (gap.join(f"{x} > 5000" for x in names) for gap in (" and ", ", "))
+    for text in (
+        f"if {both} -> 1\nelif count({scored}) = 13 -> 2\nelse -> 3",
+        POLICY.format("skip"),
+    ):
+        with collecting() as notices:
+            dtdsl.parse(text).export("python", verify=True)
+        assert notices[0].message.endswith("reaching every leaf")
+
+
+def test_a_leaf_that_no_row_reached_is_named():
+    tree = dtdsl.parse("if x > 1 -> 1\nelif x > 2 and x is not missing -> 2")
+    with collecting() as notices:
+        tree.export("sql", verify=True)
+    assert [(one.span.line, "1 of the 2 leaves" in one.message) for one in notices] == [(2, True)]
+
+
+@pytest.mark.parametrize("limit", ["VERIFY_ROWS", "VERIFY_STEPS"])
+def test_the_search_for_rows_stops_at_its_limits_and_says_so(monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 0)
+    with collecting() as notices:
+        dtdsl.parse("on unknown: skip\nif x = 77 -> 1\nelse -> 2").export("sql", verify=True)
+    assert "1 of the 2 leaves" in notices[0].message
+
+
+@pytest.mark.parametrize(
+    ("engine", "flags"),
+    [
+        ("Python", ["--to", "python", "--proba"]),
+        ("Node", ["--to", "javascript", "--reasons"]),
+        ("SQLite", ["--to", "sql"]),
+        ("SQLite", ["--to", "sql", "--table", "shop.orders", "--proba", "--reasons"]),
+        ("DuckDB", ["--to", "sql", "--dialect", "duckdb", "--table", "orders"]),
+    ],
+)
+def test_verify_says_what_it_compared(cli, request, engine, flags):
+    request.getfixturevalue(engine.lower())
+    Path("rules.dt").write_text(RULES)
+    status, out, err = cli("export", "rules.dt", *flags, "--verify")
+    assert (status, out) == (0, cli("export", "rules.dt", *flags).out)
+    assert err.startswith(f"notice[verified]: {engine} agrees") and "every leaf" in err
+
+
+@pytest.mark.parametrize(
+    ("module", "old", "new", "word"),
+    [
+        (python, "x <= 0.1", "x < 0.1", "x = 0.1"),
+        (python, "0.1", "0.10000000000000002", "x = 0.10000000000000002"),
+        (python, ', levels=["red", "blue"]', "", "colour = "),
+        (python, "[1, 0, 3]", "[1, 0, 4]", "probabilities"),
+        (python, '"small"', '"little"', "reason"),
+        (python, "def predict", "def", "cannot run"),
+        (sql, "IS NOT 0", "IS 1", "x = missing"),
+        (sql, "CASE", "CASES", "cannot run"),
+    ],
+)
+def test_verify_finds_a_damaged_export_and_writes_nothing(cli, monkeypatch, module, old, new, word):
+    to = module.__name__.rpartition(".")[2]
+    write = getattr(module, f"to_{to}")
+    monkeypatch.setattr(module, f"to_{to}", lambda *given: write(*given).replace(old, new))
+    Path("rules.dt").write_text(RULES)
+    details = ["--proba", "--reasons"] if module is python else []
+    status, _, err = cli("export", "rules.dt", "--to", to, *details, "--verify", "-o", "out")
+    assert (status, word in err, Path("out").exists()) == (1, True, False), err
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [
+        (["--to", "pyton"], "unknown-format"),
+        (["--to", "python", "--dialect", "duckdb"], "bad-option"),
+        (["--to", "pmml", "--verify"], "bad-option"),
+        (["--to", "sql", "--dialect", "postgres", "--verify"], "no-engine"),
+    ],
+)
+def test_bad_usage(cli, flags, code):
+    Path("rules.dt").write_text(RULES)
+    status, out, err = cli("export", "rules.dt", *flags)
+    assert (status, out, err.startswith(f"error[{code}]")) == (2, "", True)
+
+
+@pytest.mark.parametrize("to", ["sql", "python", "javascript", "pmml"])
+def test_a_hole_is_refused(to):
+    with pytest.raises(dtdsl.DtdslError, match=r"error\[hole\]"):
+        dtdsl.parse("if x -> 1\nelse -> learn").export(to)
+
+
+@pytest.mark.parametrize(
+    ("to", "start"),
+    [("rules", "if "), ("svg", "<svg"), ("dot", "digraph"), ("mermaid", "flowchart")],
+)
+def test_the_other_formats(cli, to, start):
+    Path("rules.dt").write_text(RULES)
+    status, out, _ = cli("export", "rules.dt", "--to", to)
+    assert (status, start in out) == (0, True)
+
+
+def test_import_tells_pmml_from_weka(cli):
+    Path("rules.dt").write_text("on unknown: skip\n" + RULES)
+    Path("weka.txt").write_text(
+        "J48 pruned tree\n------------------\n\nx <= 1: a (2.0)\nx > 1: b (3.0)\n"
+    )
+    Path("other.bin").write_bytes(bytes(range(256)))
+    assert cli("export", "rules.dt", "--to", "pmml", "-o", "tree.pmml").status == 0
+    assert 'if x <= 0.1 -> "low" because "small"' in cli("import", "tree.pmml").out
+    assert cli("import", "weka.txt", "-o", "weka.dt").status == 0
+    assert dtdsl.load("weka.dt").decide({"x": 2}) == "b"
+    for name in ("other.bin", "rules.dt", "absent.xml"):
+        assert cli("import", name)[:2] == (2, "")

@@ -172,7 +172,7 @@ class _Nodes:
         return element("Node", predicate, *(children or [element("Node", Element("False"))]))
 
     def _agreeing(self, when: Predicate, label: n.Value) -> Element:
-        """A node for several leaves. Their blend varies with the row, unless all leaves are pure."""
+        """A node for several leaves. Their blend varies with the row, unless they are pure."""
         return self._scored(when, label) if self._is_mixed else self._leaf(when, n.Leaf(label))
 
     def _scored(self, when: Predicate, label: n.Value) -> Element:

@@ -156,7 +156,7 @@ class Scorer(Engine):
         # The scorer's JSON reader takes a null boolean for false, so missing cells are left out.
         records = [{k: _for_scorer(v) for k, v in row.items() if v is not None} for row in rows]
         records = [{"unused": 0, **record} for record in records]
-        return json.loads(self.pypmml.Model.fromString(document).predict(json.dumps(records)))
+        return json.loads(self.pypmml.Model.fromString(document).predict(json.dumps(records, default=str)))
 
     def run(self, tree, program, rows, options):
         with collecting():

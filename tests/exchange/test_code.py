@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -69,9 +70,7 @@ def test_an_input_may_have_the_name_of_any_helper(node, python):
     everything = dtdsl.parse("on unknown: weigh\nif count(a, b > c ^ 2) > 1 -> 1 {}\nelse -> 2 {}")
     for engine, language in ((node, "javascript"), (python, "python")):
         code = everything.export(language, proba=True, reasons=True)
-        words = sorted(
-            {word for word in "".join(x if x.isalnum() or x == "_" else " " for x in code).split()}
-        )
+        words = sorted(set(re.findall(r"\w+", code)))
         tests = ", ".join(f"abs(`{word}`) ^ 1 / 2 >= 0" for word in words)
         tree = dtdsl.parse(f"on unknown: weigh\nif count({tests}) > 1 -> 1 {{}}\nelse -> 2 {{}}")
         engine.assert_agrees(tree, [dict.fromkeys(words, 1.0), {}], probing=False)

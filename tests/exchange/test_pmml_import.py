@@ -52,7 +52,9 @@ BINARY = """
     </Node>
     <Node id="dry" score="yes"><SimplePredicate field="sky" operator="equal" value="sun"/></Node>
   </Node>
-  <Node id="right" score="yes"><SimplePredicate field="x" operator="greaterThan" value="1.5"/></Node>
+  <Node id="right" score="yes">
+    <SimplePredicate field="x" operator="greaterThan" value="1.5"/>
+  </Node>
 </Node>
 """
 COMPOUND = """
@@ -112,7 +114,10 @@ def labels(tree, rows):
 @pytest.mark.parametrize("attributes", STRATEGIES)
 def test_each_strategy_agrees_with_an_independent_scorer(pmml, attributes):
     text = document(BINARY, attributes)
-    theirs = [result["predicted_y"] for result in pmml.score(text, ROWS)]
+    # The standard has nullPrediction give no prediction. pypmml does so only with this setting,
+    # which changes nothing else here, since some child always fits a row whose values are known.
+    scored = text.replace("returnLast", "returnNull") if '"nullPrediction"' in text else text
+    theirs = [result["predicted_y"] for result in pmml.score(scored, ROWS)]
     assert labels(imported(text), ROWS) == theirs
 
 

@@ -24,9 +24,9 @@ _lock = threading.Lock()
 _unregistered: list[tuple[Callable[..., Any], bool]] = []
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, allocates: bool = True) -> Function:
     """A loop whose work is in proportion to its arrays, and which means the same in Python."""
-    compiled = compiled_kernel(function)
+    compiled = compiled_kernel(function, allocates)
 
     @functools.wraps(function)
     def run(*arguments: Any) -> Any:
@@ -44,7 +44,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, run)
 
 
-def compiled_kernel(function: Function) -> Function:
+def lean_kernel(function: Function) -> Function:
+    """A kernel that makes no arrays. It need not count references, which threads contend for."""
+    return kernel(function, allocates=False)
+
+
+def compiled_kernel(function: Function, allocates: bool = True) -> Function:
     """A kernel that never runs as plain Python."""
     dispatcher: Any = None
 
@@ -53,7 +58,7 @@ def compiled_kernel(function: Function) -> Function:
         nonlocal dispatcher
         if dispatcher is None:
             with _lock:
-                dispatcher = dispatcher or _dispatcher(function)
+                dispatcher = dispatcher or _dispatcher(function, allocates)
         return dispatcher(*arguments)
 
     return cast(Function, run)
@@ -77,7 +82,7 @@ def _cells(argument: Any) -> int:
     return int(getattr(argument, "size", 0))
 
 
-def _dispatcher(function: Callable[..., Any]) -> Any:
+def _dispatcher(function: Callable[..., Any], allocates: bool) -> Any:
     global plain_seconds_left
     import numba
     from numba.extending import register_jitable
@@ -88,6 +93,7 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
     while _unregistered:
         called, inline = _unregistered.pop()
         register_jitable(forceinline=inline, **options)(called)
+    options["_nrt"] = allocates
     try:
         return numba.njit(cache=True, nogil=True, **options)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written to

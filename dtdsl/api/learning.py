@@ -31,7 +31,7 @@ def learn(
 ) -> Tree:
     """Learn a tree, or complete the written `sketch`. Takes every learner and reading option."""
     with threads.limited_to(jobs):
-        return Tree(trainer_for(data, target, algorithm, sketch, options).fit().model)
+        return Tree._of(trainer_for(data, target, algorithm, sketch, options).fit().checked)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Trace:
     steps: tuple[Step, ...]
     tree: Tree
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         names = [field.name for field in fields(Step) if field.name != "children"]
         steps = [{name: getattr(step, name) for name in names} for step in self.steps]
         for step in steps:

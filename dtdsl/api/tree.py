@@ -35,6 +35,12 @@ class Tree:
             raise DtdslError("bad-argument", "a Tree is built from a dtdsl.ast.Model", hint=hint)
         self._checked = typecheck(ast)
 
+    @classmethod
+    def _of(cls, checked: Checked) -> Tree:
+        tree = cls.__new__(cls)
+        tree._checked = checked
+        return tree
+
     @property
     def ast(self) -> Model:
         return self._checked.model

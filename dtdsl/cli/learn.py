@@ -51,7 +51,7 @@ def command(
     reports = []
     if trace:
         worked = api.trace(sheet, target, **options)
-        tree, content = worked.tree, worked.to_dict()
+        tree, content = worked.tree, worked.to_json()
         reports.append(str(worked))
     else:
         tree = api.learn(sheet, target, **options)

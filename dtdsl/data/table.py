@@ -43,7 +43,7 @@ class Column:
         return levels_of(self.type)
 
     def decode(self, held: float) -> Value | None:
-        if np.isnan(held):
+        if held != held:
             return None
         if (levels := self.levels) is not None:
             return levels[int(held)]

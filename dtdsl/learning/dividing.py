@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from dtdsl.jit import kernel
+from dtdsl.jit import kernel, lean_kernel
 from dtdsl.learning.entries import KEY_SHIFT, LABEL_MASK, MISSING_KEY, ROW_MASK, ROW_SHIFT
 from dtdsl.learning.records import BY_LEVEL, SPREAD, TIE, Array, Batch, Grown, Scoring
 
@@ -39,7 +39,7 @@ def choose(candidates: Array, averaged: Array, most_branches: int, scoring: Scor
     return winners
 
 
-@kernel
+@lean_kernel
 def room_needed(candidates: Array, winners: Array) -> tuple[int, int]:
     """How many children the splits have, and at most how many levels they list."""
     children = levels = 0
@@ -51,7 +51,7 @@ def room_needed(candidates: Array, winners: Array) -> tuple[int, int]:
     return children, levels
 
 
-@kernel
+@lean_kernel
 def assign(
     batch: Batch,
     candidates: Array,
@@ -158,7 +158,7 @@ def divide_in_place(children: Batch, columns: Array) -> None:
                 rest[position] = aside[position]
 
 
-@kernel
+@lean_kernel
 def copy_rows(
     batch: Batch,
     winners: Array,

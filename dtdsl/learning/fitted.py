@@ -10,9 +10,8 @@ import numpy as np
 from dtdsl.data.table import Table
 from dtdsl.engine.compiled import Compiled
 from dtdsl.engine.predictions import Predictions
-from dtdsl.language import walk
 from dtdsl.language.nodes import Model
-from dtdsl.language.typecheck import typecheck
+from dtdsl.language.typecheck import Checked
 from dtdsl.learning import verdicts
 from dtdsl.learning.records import SPREAD, Array, Grown
 from dtdsl.learning.routing import leaves_reached, parents
@@ -21,24 +20,28 @@ from dtdsl.learning.writing import write_model
 
 
 class Fitted:
-    def __init__(self, write: Callable[[], Model], table: Table) -> None:
+    def __init__(self, write: Callable[[], Checked], table: Table) -> None:
         self._write, self._table = write, table
 
     @cached_property
-    def model(self) -> Model:
+    def checked(self) -> Checked:
         return self._write()
 
     @property
+    def model(self) -> Model:
+        return self.checked.model
+
+    @property
     def leaves(self) -> int:
-        return len(walk.leaves(self.model.body))
+        return len(self.checked.leaves)
 
     def predict(self, rows: Array) -> Predictions:
-        used = (self._table[name].take(rows) for name in self._compiled.checked.used_inputs)
+        used = (self._table[name].take(rows) for name in self.checked.used_inputs)
         return self._compiled.predict(Table.of(used, len(rows)))
 
     @cached_property
     def _compiled(self) -> Compiled:
-        return Compiled(typecheck(self.model))
+        return Compiled(self.checked)
 
 
 class FittedTree(Fitted):

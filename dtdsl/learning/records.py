@@ -73,6 +73,18 @@ class Batch(NamedTuple):
     branch: Array  # scratch: where each row goes next
 
 
+class Scratch(NamedTuple):
+    """Room for one thread's split search."""
+
+    classes: Array  # those in the node
+    sides: Array  # [left, right, known, missing][class]
+    table: Array  # [level in the node, class]
+    firsts: Array  # by level in the node, as are the rest: where its entries start
+    chosen: Array
+    order: Array
+    keys: Array
+
+
 class Scoring(NamedTuple):
     """What the split search needs to know of the options."""
 

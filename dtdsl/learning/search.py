@@ -9,11 +9,19 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
-from dtdsl.jit import helper, inlined, kernel
+from dtdsl.jit import helper, inlined, lean_kernel
 from dtdsl.learning.entries import KEY_SHIFT, LABEL_MASK, MISSING_KEY, ROW_MASK, ROW_SHIFT
-from dtdsl.learning.records import BY_LEVEL, BY_SETS, PRICED_OUT, SPREAD, TIE, Array, Batch, Scoring
+from dtdsl.learning.records import (
+    BY_LEVEL,
+    BY_SETS,
+    PRICED_OUT,
+    SPREAD,
+    TIE,
+    Array,
+    Batch,
+    Scoring,
+    Scratch,
+)
 
 ALL_SETS_UP_TO = 10  # levels; with more, they are put in order and cut like numbers
 _ORDERS = 6  # how many classes' shares are tried as that order
@@ -44,14 +52,14 @@ def _sums(weights: Array, classes: Array, scoring: Scoring) -> tuple[float, floa
 
 
 @helper
-def _classes_to_split(counts: Array, scoring: Scoring, room: Array) -> Array:
-    """The classes in a node; none if it is pure, or too small to split."""
+def _classes_to_split(counts: Array, scoring: Scoring, room: Array) -> int:
+    """Lists the classes in a node, and says how many; none if it is pure, or too small to split."""
     found, size = 0, 0.0
     for label in range(len(counts)):
         room[found] = label
         found += counts[label] > 0
         size += counts[label]
-    return room[: found if found > 1 and size >= 2 * scoring.least_size else 0]
+    return found if found > 1 and size >= 2 * scoring.least_size else 0
 
 
 @helper
@@ -137,16 +145,21 @@ def _split_info(first: float, unknown: float, total: float) -> float:
     return (_x_log_x(total) - terms) / total
 
 
-@kernel
+@lean_kernel
 def search_thresholds(
-    batch: Batch, counts: Array, columns: Array, scoring: Scoring, candidates: Array
+    batch: Batch,
+    counts: Array,
+    columns: Array,
+    scoring: Scoring,
+    scratch: Scratch,
+    candidates: Array,
 ) -> None:
     """For numbers, dates and ordered levels: the best `value <= threshold`."""
-    room, sides = np.empty(counts.shape[1], np.int64), np.empty((4, counts.shape[1]))
+    sides = scratch.sides
     known, missing = sides[2], sides[3]
     for node in range(len(batch.starts)):
         own = counts[batch.first_node + node]
-        classes = _classes_to_split(own, scoring, room)
+        classes = scratch.classes[: _classes_to_split(own, scoring, scratch.classes)]
         size, mass, purity = _purity(own, classes, scoring)
         for column in columns:
             found = candidates[column, node]
@@ -215,14 +228,22 @@ def _move(level: Array, sign: float, sides: Array, classes: Array, scoring: Scor
     return left + right if min(left_size, right_size) >= scoring.least_size else -math.inf
 
 
+@inlined
+def _is_earlier(one: int, other: int) -> bool:
+    """Whether a set of levels comes before another in dictionary order. A bit is a level."""
+    first_difference = (one ^ other) & -(one ^ other)
+    return other > first_difference if one & first_difference else one < first_difference
+
+
 @helper
 def _best_of_all_sets(
-    table: Array, sides: Array, classes: Array, tie: float, scoring: Scoring, chosen: Array
+    levels: int, classes: Array, tie: float, scoring: Scoring, scratch: Scratch
 ) -> float:
     """Try each set that holds the first level, in dictionary order."""
+    table, sides = scratch.table, scratch.sides
     best, best_members, members, last = -math.inf, 0, 0, -1
     while True:
-        if last == len(table) - 1:
+        if last == levels - 1:
             for _ in range(2):
                 while not members >> last & 1:
                     last -= 1
@@ -233,61 +254,80 @@ def _best_of_all_sets(
         last += 1
         members |= 1 << last
         purity = _move(table[last], 1.0, sides, classes, scoring)
-        if purity > best + tie and members + 1 < 1 << len(table):
+        if purity > best + tie and members + 1 < 1 << levels:
             best, best_members = purity, members
-    for level in range(len(table)):
-        chosen[level] = best_members >> level & 1
+    for level in range(levels):
+        scratch.chosen[level] = best_members >> level & 1
     return best
 
 
 @helper
+def _order_by_share(levels: int, label: int, classes: Array, scratch: Scratch) -> None:
+    """A Shell sort. Shares are cut to 40 bits, so that rounding cannot part equal ones."""
+    keys, order, gap = scratch.keys, scratch.order, levels
+    for level in range(levels):
+        size = 0.0
+        for other in classes:
+            size += scratch.table[level, other]
+        keys[level] = math.floor(scratch.table[level, label] / size * 2.0**40 + 0.5)
+        order[level] = level
+    while gap > 1:
+        gap = max(gap * 5 // 11, 1)
+        for position in range(gap, levels):
+            level, at = order[position], position
+            while at >= gap and (keys[order[at - gap]], order[at - gap]) > (keys[level], level):
+                order[at] = order[at - gap]
+                at -= gap
+            order[at] = level
+
+
+@helper
 def _best_of_ordered_sets(
-    table: Array, sides: Array, classes: Array, tie: float, scoring: Scoring, chosen: Array
+    levels: int, classes: Array, tie: float, scoring: Scoring, scratch: Scratch
 ) -> float:
     """Cut the levels in order of a class's share. Exact for two classes (Breiman et al. 1984)."""
-    best, keys = -math.inf, np.empty(len(classes))
-    for index, label in enumerate(classes):
-        keys[index] = -round(sides[1, label], 9)
-    largest = np.argsort(keys, kind="mergesort")[: 1 if len(classes) == 2 else _ORDERS]
-    keys = np.empty(len(table))
-    for index in largest:
-        for level in range(len(table)):
-            size = _sums(table[level], classes, scoring)[0]
-            keys[level] = round(table[level, classes[index]] / size, 12)
-        order, best_cut = np.argsort(keys, kind="mergesort"), 0
-        for cut in range(1, len(order) + 1):
-            purity = _move(table[order[cut - 1]], 1.0, sides, classes, scoring)
-            if purity > best + tie and cut < len(order):
-                best, best_cut = purity, cut
+    table, sides, order, untried = scratch.table, scratch.sides, scratch.order, scratch.sides[2]
+    best, best_members, every = -math.inf, 0, (1 << min(levels, ALL_SETS_UP_TO)) - 1
+    for _ in range(1 if len(classes) == 2 else min(len(classes), _ORDERS)):
+        largest = classes[0]
         for label in classes:
-            sides[0, label], sides[1, label] = 0.0, sides[0, label]
-        for position in range(len(order) if best_cut else 0):
-            chosen[order[position]] = position < best_cut
+            largest = label if untried[label] > untried[largest] + tie else largest
+        untried[largest] = -math.inf
+        _order_by_share(levels, largest, classes, scratch)
+        best_cut = moved = 0
+        for cut in range(1, levels):
+            purity = _move(table[order[cut - 1]], 1.0, sides, classes, scoring)
+            moved |= 1 << order[cut - 1] if levels <= ALL_SETS_UP_TO else 0
+            members = moved if moved & 1 else every ^ moved
+            wins_tie = purity > best - tie and members != best_members
+            if purity > best + tie or (wins_tie and _is_earlier(members, best_members)):
+                best, best_cut, best_members = purity, cut, members
+        for label in classes:
+            sides[0, label], sides[1, label] = 0.0, sides[0, label] + sides[1, label]
+        for position in range(levels if best_cut else 0):
+            scratch.chosen[order[position]] = position < best_cut
     return best
 
 
-@kernel
+@lean_kernel
 def search_sets(
     batch: Batch,
     counts: Array,
     columns: Array,
     scoring: Scoring,
+    scratch: Scratch,
     candidates: Array,
-    level_counts: Array,
     sides_taken: Array,
 ) -> None:
     """For levels, two ways. Marks each level's branch in `sides_taken`, at its first entry."""
-    room, sides = np.empty(counts.shape[1], np.int64), np.empty((4, counts.shape[1]))
+    sides, table, firsts, chosen = scratch.sides, scratch.table, scratch.firsts, scratch.chosen
     known, missing = sides[2], sides[3]
     for column in columns:
-        most = min(level_counts[column] + 1, batch.entries.shape[1])
-        table, firsts = np.empty((most, counts.shape[1])), np.empty(most, np.int64)
-        chosen = np.empty(most, np.uint8)
         for node in range(len(batch.starts)):
             found, own = candidates[column, node], counts[batch.first_node + node]
             found["gain"] = -1.0
             line = batch.entries[column, batch.starts[node] : batch.stops[node]]
-            classes = _classes_to_split(own, scoring, room)
+            classes = scratch.classes[: _classes_to_split(own, scoring, scratch.classes)]
             if len(classes) == 0 or line[0] >> KEY_SHIFT == line[-1] >> KEY_SHIFT:
                 continue
             count = _set_aside_missing(line, batch.weights, own, classes, known, missing)
@@ -302,14 +342,13 @@ def search_sets(
                 sides[0, label], sides[1, label] = 0.0, own[label] if routed else known[label]
             _, split_mass, purity = _purity(sides[1], classes, scoring)
             mass = _sums(own, classes, scoring)[1]
-            if levels <= ALL_SETS_UP_TO:
-                best = _best_of_all_sets(
-                    table[:levels], sides, classes, TIE * mass, scoring, chosen
-                )
+            order_is_exact = len(classes) == 2
+            for level in range(levels):
+                order_is_exact &= _sums(table[level], classes, scoring)[0] >= scoring.least_size
+            if levels <= ALL_SETS_UP_TO and not order_is_exact:
+                best = _best_of_all_sets(levels, classes, TIE * mass, scoring, scratch)
             else:
-                best = _best_of_ordered_sets(
-                    table[:levels], sides, classes, TIE * mass, scoring, chosen
-                )
+                best = _best_of_ordered_sets(levels, classes, TIE * mass, scoring, scratch)
             if best == -math.inf:
                 continue
             left_mass, on_left = 0.0, 0
@@ -326,26 +365,25 @@ def search_sets(
             found["choices"] = levels
 
 
-@kernel
+@lean_kernel
 def search_multiway(
     batch: Batch,
     counts: Array,
     columns: Array,
     scoring: Scoring,
+    scratch: Scratch,
     candidates: Array,
     level_counts: Array,
 ) -> None:
     """For levels, a branch each, and one more for all the levels that the node lacks."""
-    room, sides = np.empty(counts.shape[1], np.int64), np.empty((3, counts.shape[1]))
-    known, missing, joined = sides[0], sides[1], sides[2]
+    table, firsts = scratch.table, scratch.firsts
+    joined, known, missing = scratch.sides[0], scratch.sides[2], scratch.sides[3]
     for column in columns:
-        most = min(level_counts[column], batch.entries.shape[1])
-        table, firsts = np.empty((most, counts.shape[1])), np.empty(most, np.int64)
         for node in range(len(batch.starts)):
             found, own = candidates[column, node], counts[batch.first_node + node]
             found["gain"] = -1.0
             line = batch.entries[column, batch.starts[node] : batch.stops[node]]
-            classes = _classes_to_split(own, scoring, room)
+            classes = scratch.classes[: _classes_to_split(own, scoring, scratch.classes)]
             if len(classes) == 0 or line[0] >> KEY_SHIFT == line[-1] >> KEY_SHIFT:
                 continue
             count = _set_aside_missing(line, batch.weights, own, classes, known, missing)
@@ -364,8 +402,9 @@ def search_multiway(
                 )
                 if loss < least_loss - TIE * mass:
                     missing_branch, least_loss = level, loss
-            for label in classes[: len(classes) if routed else 0]:
-                table[missing_branch, label] += missing[label]
+            if routed:
+                for label in classes:
+                    table[missing_branch, label] += missing[label]
 
             large, best = 0, 0.0
             info = _x_log_x(mass) - (0.0 if routed else _x_log_x(mass - known_mass))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from dtdsl import threads
 from dtdsl.diagnostics import DtdslError
 from dtdsl.learning import dividing, limits, search
-from dtdsl.learning.records import CANDIDATE, NODE, Array, Batch, Grown
+from dtdsl.learning.records import CANDIDATE, NODE, Array, Batch, Grown, Scratch
 from dtdsl.learning.sample import Sample
 
 _ENTRIES_PER_THREAD = 1 << 16  # less work than this is not worth handing over
@@ -47,21 +48,23 @@ class Splitter:
         self.tree = empty_tree(64, len(sample.counts), 0)
         self.tree.counts[0] = sample.counts
         self._nodes, self._levels = 1, 0
+        self._own = threading.local()
 
     def search(self, batch: Batch) -> Candidates:
         found = np.empty((len(batch.entries), len(batch.starts)), CANDIDATE)
         by_sets = len(self._by_levels) and not self._multiway
         sides = np.empty(batch.entries.shape if by_sets else (0, 0), np.uint8)
-        counts, scoring, level_counts = self.tree.counts, self.scoring, self._level_counts
+        counts, scoring = self.tree.counts, self.scoring
 
         def by_order(columns: Array) -> None:
-            search.search_thresholds(batch, counts, columns, scoring, found)
+            search.search_thresholds(batch, counts, columns, scoring, self._scratch(), found)
 
         def by_levels(columns: Array) -> None:
+            shared = (batch, counts, columns, scoring, self._scratch(), found)
             if self._multiway:
-                search.search_multiway(batch, counts, columns, scoring, found, level_counts)
+                search.search_multiway(*shared, self._level_counts)
             else:
-                search.search_sets(batch, counts, columns, scoring, found, level_counts, sides)
+                search.search_sets(*shared, sides)
 
         _over_columns(by_order, self._by_order, batch)
         _over_columns(by_levels, self._by_levels, batch)
@@ -115,6 +118,16 @@ class Splitter:
         nodes, counts, levels = self.tree
         measure_gaps(nodes[: self._nodes], self.sample)
         return Grown(nodes[: self._nodes], counts[: self._nodes], levels[: self._levels])
+
+    def _scratch(self) -> Scratch:
+        if not hasattr(self._own, "scratch"):
+            classes, levels = len(self.sample.counts), int(self._level_counts.max()) + 1
+            # Oversized, so that two threads' running counts never share a cache line.
+            sides, table = np.empty((4, classes + 16)), np.empty((levels + 8, classes))
+            by_level = np.empty((4, levels), np.int64)
+            self._own.scratch = Scratch(np.empty(classes, np.int64), sides, table, *by_level)
+        scratch: Scratch = self._own.scratch
+        return scratch
 
     def _reserve(self, nodes: int, levels: int) -> tuple[int, int]:
         firsts, old = (self._nodes, self._levels), self.tree

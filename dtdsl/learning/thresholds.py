@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from decimal import Decimal
 from functools import lru_cache
 
 
@@ -10,27 +9,28 @@ from functools import lru_cache
 def threshold_between(low: float, high: float) -> float:
     """The shortest decimal in the middle half of the gap: nearest the midpoint, then lower."""
     # The ends count as the decimals that people see, scaled to whole numbers with whole quarters.
-    ends = [Decimal(repr(end)).as_tuple() for end in (low, high)]
-    scale = min(int(end.exponent) for end in ends) - 2
-    below, above = (
-        (-1) ** sign * int("".join(map(str, digits))) * 10 ** (int(exponent) - scale)
-        for sign, digits, exponent in ends
-    )
+    (below, low_scale), (above, high_scale) = _decimal(low), _decimal(high)
+    scale = min(low_scale, high_scale) - 2
+    below, above = below * 10 ** (low_scale - scale), above * 10 ** (high_scale - scale)
     first, middle, last = (3 * below + above) // 4, (below + above) // 2, (below + 3 * above) // 4
     if first <= 0 <= last:
         return 0.0
 
-    def length(whole: int) -> int:
-        return len(str(abs(whole)).rstrip("0"))
-
     # Any step wider than the stretch has at most one multiple in it, and this step finds that too.
     step = 10 ** len(str(last - first))
-    while (lowest := -(-first // step) * step) > last:
+    while last // step * step < first:
         step //= 10
-    fitting = list(range(lowest, last + 1, step))
-    if length(lowest) == 1 or length(fitting[-1]) == 1:
-        # Around a power of ten, 0.9 is as short as 1.
-        fitting = list(range(-(-first * 10 // step) * step // 10, last + 1, max(step // 10, 1)))
-    best = min(fitting, key=lambda whole: (length(whole), abs(whole - middle), whole))
+    if abs(middle) < step:
+        step //= 10  # beside a power of ten, 0.9 is as short as 1
+    under = middle // step * step
+    fitting = (whole for whole in (under, under + step) if first <= whole <= last)
+    best = min(fitting, key=lambda whole: abs(whole - middle))
     threshold = float(f"{best}e{scale}")
     return threshold if low <= threshold < high else low
+
+
+def _decimal(value: float) -> tuple[int, int]:
+    """The digits and the power of ten of a float, as Python prints it."""
+    digits, _, exponent = repr(value).partition("e")
+    whole, _, fraction = digits.partition(".")
+    return int(whole + fraction), int(exponent or 0) - len(fraction)

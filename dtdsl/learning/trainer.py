@@ -8,6 +8,7 @@ import numpy as np
 
 from dtdsl.data.table import Table
 from dtdsl.language.nodes import Value
+from dtdsl.language.typecheck import typecheck
 from dtdsl.learning.fitted import Fitted, FittedTree
 from dtdsl.learning.growing import Watcher
 from dtdsl.learning.linear import fit_linear
@@ -54,12 +55,16 @@ class Trainer:
         sample = self.sample(rows)
         if self._sketch:
             completed = self._sketch.complete(sample, lambda hole: _fit_tree(hole, watch))
-            return Fitted(lambda: completed, self._table)
+            return Fitted(lambda: typecheck(completed), self._table)
         if sample.options.algorithm == "linear":
             scorer = fit_linear(sample)
-            return Fitted(lambda: scorer, self._table)
+            return Fitted(lambda: typecheck(scorer), self._table)
         return FittedTree(*_fit_tree(sample, watch), self._table)
 
 
 def _fit_tree(sample: Sample, watch: Watcher | None) -> tuple[Grown, Sample]:
+    if sample.options.algorithm == "compact":
+        from dtdsl.learning.compact import fit_compact
+
+        return fit_compact(sample), sample
     return grow_and_prune(sample, watch)

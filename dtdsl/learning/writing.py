@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -12,26 +15,51 @@ import numpy as np
 from dtdsl.data.table import Column
 from dtdsl.language import nodes as n
 from dtdsl.language.printer import print_expression
+from dtdsl.language.typecheck import Checked
 from dtdsl.language.values import number, show_value
-from dtdsl.language.walk import Recursive, unwind
 from dtdsl.learning import verdicts
 from dtdsl.learning.records import SPREAD, Grown
 from dtdsl.learning.routing import parents, settle
 from dtdsl.learning.sample import SPREADING, Feature, Sample
 
 _NAMED_IN_COMMENT = 5  # levels
+_SPLIT = ("column", "branches", "missing_branch", "other_branch", "threshold")
 
 
 class _Known(NamedTuple):
     """What the branches above a node say of one feature."""
 
-    levels: Sequence[int]
+    levels: tuple[int, ...]
     may_be_missing: bool
 
 
-def write_model(tree: Grown, sample: Sample) -> n.Model:
+class _Way(NamedTuple):
+    branch: int
+    condition: n.Expression | None
+    comments: n.Comments | None
+    known: _Known
+
+
+def write_model(tree: Grown, sample: Sample) -> Checked:
+    """It declares all that it uses, so there is nothing for the type check to work out."""
     writer = Writer(tree, sample, policy := policy_for(sample))
-    return declared_model(writer.body(), writer.used, sample, policy)
+    with _collector_paused():
+        model = declared_model(writer.body(), writer.used, sample, policy)
+    inputs = {declared.name: declared for declared in model.inputs}
+    types = {declared.name: declared.type for declared in model.inputs}
+    return Checked(model, inputs, types, sample.problem.classes, {})
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large tree's many small nodes would set off collections that take longer than it does."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def policy_for(sample: Sample) -> n.Policy:
@@ -58,7 +86,7 @@ def output_of(target: Column) -> n.Output:
 
 
 def leaf_counts(classes: Sequence[n.Value], counts: Any) -> tuple[tuple[n.Value, float], ...]:
-    return tuple((classes[label], number(count)) for label, count in enumerate(counts) if count)
+    return tuple([(classes[label], number(count)) for label, count in enumerate(counts) if count])
 
 
 def describe_branches(tree: Grown, sample: Sample) -> list[str]:
@@ -99,85 +127,102 @@ class Writer:
         splits = np.flatnonzero((parents(tree.nodes) >= 0) & (tree.nodes["branches"] > 0))
         settle(tree, sample, splits)
         self.used = [sample.features[at] for at in np.unique(tree.nodes["column"][splits])]
+        fields = (tree.nodes[name][splits].tolist() for name in _SPLIT)
+        self._splits = dict(zip(splits.tolist(), zip(*fields, strict=True), strict=True))
+        self._ways = cache(self._ways_of)  # a large tree makes the same few splits many times
 
     def body(self) -> n.Block:
-        tree, classes = self._tree, self._sample.problem.classes
-        labels = verdicts.labels(tree, self._sample).tolist()
-        counts = verdicts.written_counts(tree, self._sample)
-        is_split, firsts = tree.nodes["branches"].tolist(), tree.nodes["first_child"].tolist()
+        tree, sample, classes = self._tree, self._sample, self._sample.problem.classes
+        labels = verdicts.labels(tree, sample).tolist()
+        counts = verdicts.written_counts(tree, sample)
+        firsts, listed = tree.nodes["first_child"].tolist(), tree.levels.ravel().tolist()
+        starts, stops = (2 * tree.nodes["start"]).tolist(), (2 * tree.nodes["stop"]).tolist()
 
-        def leaf(at: int) -> n.Leaf:
+        # A child comes after its parent, so one pass down and one pass up need no recursion.
+        known: dict[int, dict[int, _Known]] = {0: {}}
+        ways = {}
+        for at, split in self._splits.items():
+            above, column = known.pop(at), split[0]
+            ways[at] = self._ways(split, tuple(listed[starts[at] : stops[at]]), above.get(column))
+            for way in ways[at]:
+                if firsts[at] + way.branch in self._splits:
+                    known[firsts[at] + way.branch] = {**above, column: way.known}
+
+        built: dict[int, n.Block] = {}
+
+        def block(at: int) -> n.Block:
+            if at in built:
+                return built.pop(at)
             return n.Leaf(classes[labels[at]], None, leaf_counts(classes, counts[at].tolist()))
 
-        def decision(at: int, known: Mapping[int, _Known]) -> Recursive[n.Block]:
-            branches = []
-            for branch, condition, comments, below in self._ways(at, known):
-                child = firsts[at] + branch
-                body = (yield decision(child, below)) if is_split[child] else leaf(child)
-                branches.append(n.Branch(condition, body, comments=comments))
-            return n.Decision(tuple(branches))
+        for at in reversed(ways):
+            branches = [
+                n.Branch(condition, block(firsts[at] + branch), comments=comments)
+                for branch, condition, comments, _ in ways[at]
+            ]
+            built[at] = n.Decision(tuple(branches))
+        return block(0)
 
-        return unwind(decision(0, {})) if is_split[0] else leaf(0)
-
-    def _ways(
-        self, at: int, known: Mapping[int, _Known]
-    ) -> list[tuple[int, n.Expression | None, n.Comments | None, Mapping[int, _Known]]]:
+    def _ways_of(
+        self, split: tuple[Any, ...], pairs: tuple[int, ...], here: _Known | None
+    ) -> list[_Way]:
         """A node's branches in the order to write them, so that missing values fall to `else`."""
-        node = self._tree.nodes[at]
-        index, threshold = int(node["column"]), float(node["threshold"])
-        feature = self._sample.features[index]
+        index, branches, last, other, threshold = split
+        feature, listed = (
+            self._sample.features[index],
+            dict(zip(pairs[::2], pairs[1::2], strict=True)),
+        )
         column, name = feature.column, n.Name(feature.column.name)
         has_default = feature.fill is not None and column.name not in self._unfillable
-        here = known.get(index) or _Known(self._sample.levels(feature), not has_default)
-        if node["start"] == node["stop"] and threshold == math.inf:
-            present = {**known, index: here._replace(may_be_missing=False)}
-            return [(1, n.IsMissing(name), None, known), (0, None, None, present)]
-
-        listed = dict(self._tree.levels[node["start"] : node["stop"]].tolist())
-        other, last = int(node["other_branch"]), int(node["missing_branch"])
+        here = here or _Known(tuple(self._sample.levels(feature)), not has_default)
+        if not listed and threshold == math.inf:
+            present = _Known(here.levels, False)
+            return [_Way(1, n.IsMissing(name), None, here), _Way(0, None, None, present)]
 
         def branch_of(value: Any) -> int:
             return int(listed.get(value, other) if listed else value > threshold)
 
-        levels: list[list[int]] = [[] for _ in range(node["branches"])]
+        levels: list[list[int]] = [[] for _ in range(branches)]
         for level in here.levels:
             levels[branch_of(level)].append(level)
         if feature.fill is not None:
             last = SPREAD if has_default else branch_of(feature.encode(np.array([np.nan]))[0])
         is_routed = last != SPREAD and here.may_be_missing
         if not is_routed:
-            last = 0 if isinstance(column.type, n.BooleanType) else len(levels) - 1
+            last = 0 if isinstance(column.type, n.BooleanType) else branches - 1
 
-        ways: list[Any] = []
-        passed: set[int] = set()
-        for branch in (branch for branch in range(len(levels)) if branch != last):
+        ways, passed = [], set[int]()
+        for branch in range(branches):
             condition: n.Expression
+            if branch == last:
+                continue
             if not listed:
                 condition = _on_side(feature, threshold, branch)
             elif feature.edges is not None:
                 condition = _in_bins(feature, levels[branch], passed)
                 passed.update(levels[branch])
             else:
-                rest = levels[last] if len(levels) == 2 else None
-                condition = _in_levels(column, levels[branch], rest)
+                condition = _in_levels(
+                    column, levels[branch], levels[last] if branches == 2 else None
+                )
             if is_routed and self._policy != "skip":
                 condition = n.And((n.IsMissing(name, negated=True), condition))
-            below = _Known(levels[branch], here.may_be_missing and not is_routed)
-            ways.append((branch, condition, None, {**known, index: below}))
+            below = _Known(tuple(levels[branch]), here.may_be_missing and not is_routed)
+            ways.append(_Way(branch, condition, None, below))
+        below = _Known(tuple(levels[last]), here.may_be_missing)
+        return [*ways, _Way(last, None, self._naming(column, below.levels), below)]
 
-        comments = None
-        # In a hole, `else` may also stand for levels that no training row brought there.
-        is_whole = column.name not in self._sample.problem.reachable_levels
-        is_few = is_whole and 0 < len(levels[last]) <= _NAMED_IN_COMMENT
-        if isinstance(column.type, n.LevelsType) and is_few:
-            names = (show_value(column.type.levels[level]) for level in levels[last])
-            comments = n.Comments(after="# " + ", ".join(names))
-        return [*ways, (last, None, comments, {**known, index: here._replace(levels=levels[last])})]
+    def _naming(self, column: Column, levels: tuple[int, ...]) -> n.Comments | None:
+        """The comment on an `else`. In a hole, it may stand for levels that no row had."""
+        if not isinstance(column.type, n.LevelsType) or not 0 < len(levels) <= _NAMED_IN_COMMENT:
+            return None
+        if column.name in self._sample.problem.reachable_levels:
+            return None
+        return n.Comments(after="# " + ", ".join(show_value(column.type.levels[x]) for x in levels))
 
 
 def _literal(column: Column, held: float) -> n.Literal:
-    levels = column.levels
-    value = levels[int(held)] if levels else column.decode(held)
+    value = number(held) if isinstance(column.type, n.NumberType) else column.decode(held)
     assert value is not None
     return n.Literal(value)
 

@@ -49,6 +49,7 @@ def test_a_model_predicts_the_same_after_printing_and_parsing(table, options, se
     tree = dtdsl.Tree(fitted.model)
     assert dtdsl.parse(str(tree)) == tree
     assert fitted.leaves == tree.leaves
+    assert (fitted.checked.types, fitted.checked.classes) == (tree.located.types, tree.classes)
     assert (direct.codes == parsed.codes).all()
     assert (parsed.codes >= 0).all()
     np.testing.assert_allclose(direct.probabilities, parsed.probabilities)

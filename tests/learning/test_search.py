@@ -10,13 +10,15 @@ from hypothesis import strategies as st
 from scipy.stats import entropy, rankdata
 
 from dtdsl.data.table import Column, Table
+from dtdsl.engine.compiled import Compiled
 from dtdsl.language import nodes as n
+from dtdsl.language.typecheck import typecheck
 from dtdsl.learning import entries
 from dtdsl.learning.options import LearnOptions
 from dtdsl.learning.problem import has_unordered_levels
 from dtdsl.learning.splitter import Splitter
 from dtdsl.learning.trainer import Trainer
-from tests.learning.tables import tables
+from tests.learning.tables import fit, tables
 
 
 def partitions(column, multiway, spread):
@@ -92,6 +94,27 @@ def test_ordering_many_levels_is_exact_for_two_classes(seed):
     options = LearnOptions("cart", "gini", min_samples_leaf=1)
     ((_, gain),) = fast_gains(table, options)
     assert gain == pytest.approx(naive_gain(column, labels, np.ones(200), options))
+
+
+@given(tables(missing=False, max_rows=14))
+def test_of_equal_sets_of_levels_the_earlier_wins(table):
+    options, labels = LearnOptions("cart", "gini", min_samples_leaf=1), table["y"].codes()
+    for column in table.without("y").columns.values():
+        present = np.unique(column.values).astype(int).tolist()
+        if isinstance(column.type, n.LevelsType) and has_unordered_levels(column):
+            rests = (itertools.combinations(present[1:], size) for size in range(len(present) - 1))
+            sets = sorted((present[0], *rest) for some in rests for rest in some)
+            sides = [np.isin(column.values, some) for some in sets]
+            split = [Column("x", n.BooleanType(), side.astype(float)) for side in sides]
+            gains = np.array([naive_gain(x, labels, np.ones(table.rows), options) for x in split])
+            if gains.max(initial=-1) >= 0:
+                only = Table.of([column, table["y"]])
+                model = fit(only, algorithm="cart", prune="none", max_depth=1).model
+                leaf = Compiled(typecheck(model)).predict(only).leaf
+                assert (
+                    len(set(zip(leaf, sides[np.argmax(gains > gains.max() - 1e-9)], strict=True)))
+                    == 2
+                )
 
 
 NEIGHBOURS = st.integers(0, 40).map(lambda steps: 1 + steps * 2.0**-52)

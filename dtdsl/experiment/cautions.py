@@ -13,6 +13,7 @@ from dtdsl.experiment.verdict import listed
 from dtdsl.language.values import show_value
 
 _RARE_CLASSES_NAMED = 5
+_TIPPED = 0.02  # how far the majority learner may fall short of the majority without a word
 
 
 def cautions(problem: Problem, models: Mapping[str, ModelResult]) -> Iterator[Diagnostic]:
@@ -72,11 +73,11 @@ def _of_model(problem: Problem, model: ModelResult) -> Iterator[Diagnostic]:
             f"always answering {label} gets {baseline:.3f}"
         )
         yield _caution("baseline", message, "judge it by balanced accuracy, recall or MCC")
-    is_one_by_one = max(model.held_out.sizes) == 1
-    if problem.is_baseline(model.name) and is_one_by_one and accuracy < baseline - 1e-9:
+    is_rotated = len(problem.folds.splits) > 1 and not problem.folds.forward
+    if problem.is_baseline(model.name) and is_rotated and accuracy < baseline - _TIPPED:
         message = (
-            f"leave-one-out is unfair to {model.name}: "
-            "taking a row out tips the majority against that row"
+            f"the resampling is unfair to {model.name}: "
+            "taking rows out to test them tips the majority against those rows"
         )
         hint = f"always giving the same answer gets {baseline:.3f}"
         yield _caution("tipped-majority", message, hint)

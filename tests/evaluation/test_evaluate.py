@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dtdsl
+from dtdsl.api.evaluated import Evaluation
 from dtdsl.data.table import Column
 from dtdsl.diagnostics import collecting
 from dtdsl.engine.compiled import Compiled
@@ -161,7 +162,7 @@ def test_a_tally_of_batches_agrees_with_the_interpreter_row_by_row(data):
         whole = Evidence.of(column.codes(), compiled.predict(table), found.evidence.positive)
         for name in ("macro_auc", "macro_ap", "brier"):
             assert float(found[name]) == pytest.approx(whole.value(name), nan_ok=True)
-    assert found.to_json() and str(dtdsl.api.evaluated.Evaluation.of(found))
+    assert found.to_json() and str(Evaluation.of(found))
 
 
 def test_batches_may_bring_new_classes_and_groups():

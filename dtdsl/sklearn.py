@@ -67,6 +67,7 @@ class RuleTreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     costs: Any = None
     intercept: bool | None = None
     effort: int | None = None
+    penalty: float | None = None
     shrinkage: float | None = None
     seed: int | None = None
 
@@ -88,8 +89,8 @@ class RuleTreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.tree_ = written
         else:
             if sample_weight is not None:
-                options["weights"] = _unused("weight", [*columns, target])
-                columns[options["weights"]] = _weights(sample_weight, len(y))
+                name = options["weights"] = _unused("weight", [*columns, target])
+                columns[name] = _weights(sample_weight, len(y))
             options |= self.reading or {}
             self.tree_ = learn(columns | {target: y}, target, sketch=written, **options)
         self._match_classes(y, target)

@@ -45,7 +45,7 @@ def condition_words(condition: n.Expression) -> str:
         case n.Or(operands):
             return " or ".join(map(_grouped, operands))
         case n.Not(operand):
-            return f"not ({condition_words(operand)})"
+            return f"not {_operand(operand)}"
     return _operand(condition)
 
 

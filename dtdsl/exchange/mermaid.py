@@ -14,8 +14,10 @@ MERMAID_BOXES = 500
 
 # A label is read as Markdown, HTML, icon names and TeX, so only plain words go in as they are.
 _NOT_PLAIN = re.compile(r"(?!: |\.\d|(?<=\D)[.)]$)[^\w ,?'(“”≤≥…]|_")
-# Mermaid's own stand-ins for `&` and `;`, which it replaces even after decoding.
-_INSIDE_STAND_IN = re.compile("(?<=\ufb02)(?=°)|(?<=¶)(?=ß)")
+# What Mermaid acts on even after decoding: TeX, `\n`, icons, and its stand-ins for `&` and `;`.
+_INSIDE_A_CODE = re.compile(
+    r"(?<=\$)(?=\$)|(?<=\\)(?=n)|(?<=:)(?=fa-)|(?<=\ufb02)(?=°)|(?<=¶)(?=ß)"
+)
 
 
 def to_mermaid(checked: Checked) -> str:
@@ -49,7 +51,7 @@ def _chart(drawing: Drawing) -> str:
 
 
 def _quoted(texts: Iterable[str]) -> str:
-    lines = (_INSIDE_STAND_IN.sub("\N{WORD JOINER}", text) for text in texts if text)
+    lines = (_INSIDE_A_CODE.sub("\N{WORD JOINER}", text) for text in texts if text)
     coded = (_NOT_PLAIN.sub(lambda found: f"#{ord(found[0])};", line) for line in lines)
     return '"' + ("<br>".join(coded) or " ") + '"'
 

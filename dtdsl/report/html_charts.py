@@ -142,13 +142,13 @@ def curve_plots(evaluations: Mapping[Look, Evaluation]) -> dict[Value, list[Plot
     return plots
 
 
-def held_out_plots(
-    models: Mapping[Look, ModelResult],
-) -> tuple[dict[Value, list[Plot]], dict[Look, ModelResult]]:
-    """The plots of the test rows, and the models that have a curve in them."""
-    plots = curve_plots({style: model.evaluate_held_out() for style, model in models.items()})
-    drawn = {series.look for pair in plots.values() for series in pair[0].series}
-    return plots, {style: model for style, model in models.items() if style in drawn}
+def held_out_plots(models: Mapping[Look, ModelResult]) -> dict[Value, list[Plot]]:
+    return curve_plots({style: model.evaluate_held_out() for style, model in models.items()})
+
+
+def drawn_in(plots: Iterable[Plot], models: Mapping[Look, ModelResult]) -> dict[Look, ModelResult]:
+    drawn = {series.look for plot in plots for series in plot.series}
+    return {style: model for style, model in models.items() if style in drawn}
 
 
 def learning_plots(models: Mapping[Look, ModelResult]) -> list[Plot]:
@@ -172,7 +172,7 @@ def learning_plots(models: Mapping[Look, ModelResult]) -> list[Plot]:
 def _series(style: Look, x: Floats, y: Floats, steps: bool = False) -> Series:
     """From shares of the frame. Points too close to tell apart are left out."""
     points = np.column_stack([x * _PLOT, (1 - y) * _PLOT])
-    moves = np.diff(points.round(), axis=0, prepend=np.nan).any(axis=1)
+    moves = np.asarray(np.diff(points.round(), axis=0, prepend=np.nan).any(axis=1))
     moves[-1] = True
     kept = points[moves].round(1).tolist()
     line = "M" + "L".join(f"{across:g} {down:g}" for across, down in kept)
@@ -192,4 +192,5 @@ def commonest_mistakes(confusion: Floats) -> list[Mistake]:
     """What stands in for a matrix of too many classes to read."""
     wrong = confusion * (1 - np.eye(len(confusion)))
     cells = np.argsort(-wrong, axis=None, kind="stable")[:_LISTED_MISTAKES].tolist()
-    return [Mistake(*divmod(at, len(wrong)), wrong.item(at)) for at in cells if wrong.item(at)]
+    size = len(wrong)
+    return [Mistake(at // size, at % size, wrong.item(at)) for at in cells if wrong.item(at)]

@@ -22,7 +22,7 @@ SHOWN_CHARACTERS = 150_000
 SHOWN_RULES = 500
 _OPEN_BOXES = 40
 
-_STYLES = {
+_STYLES: dict[object, str] = {
     Comment: "comment",
     Keyword: "keyword",
     Keyword.Constant: "constant",

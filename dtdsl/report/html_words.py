@@ -135,7 +135,7 @@ def evaluation_verdict(evaluation: Evaluation) -> list[str]:
     sentences = [f"The model is right on {right} of the {rows} ({share(accuracy.value)})."]
     if evaluation.undecided:
         sentences.append(f"It leaves {plural(evaluation.undecided, 'more row')} undecided.")
-    low, high = accuracy.interval or (0, 1)
+    low, high = accuracy.interval or (accuracy.value, accuracy.value)
     baseline, actual = float(evaluation["baseline_accuracy"]), evaluation.evidence.counts.actual
     always = f"always answering “{label_words(evaluation.classes[int(actual.argmax())])}”"
     if accuracy.value <= baseline + 1e-12:
@@ -144,8 +144,9 @@ def evaluation_verdict(evaluation: Evaluation) -> list[str]:
         sentences.append(f"These rows do not show that it beats {always} ({share(baseline)}).")
     else:
         sentences.append(f"That is clearly better than {always} ({share(baseline)}).")
-    sentences.append(
-        "Unless it was built from these same rows, its accuracy on new rows like them "
-        f"is likely to be from {share(low)} to {share(high)}."
-    )
+    if accuracy.interval:
+        sentences.append(
+            "Unless it was built from these same rows, its accuracy on new rows like them "
+            f"is likely to be from {share(low)} to {share(high)}."
+        )
     return sentences

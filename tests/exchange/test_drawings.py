@@ -102,8 +102,10 @@ def test_mermaid_labels_hold_no_markup():
     labels = re.findall(r'"(.*?)"', to_mermaid(hostile().located))
     lines = [line for label in labels for line in label.split("<br>")]
     assert not set('<>&$`*_[]{}|\\%"#') & set(re.sub(r"#\d+;", "", "".join(lines)))
-    decoded = {html.unescape(line.replace("#", "&#")) for line in lines}
-    assert set(map(printable, HOSTILE)) <= decoded
+    decoded = [html.unescape(line.replace("#", "&#")) for line in lines]
+    assert not re.search(r"\$\$|\\n|fa:fa-", " ".join(decoded))
+    visible = {line.replace("\N{WORD JOINER}", "") for line in decoded}
+    assert set(map(printable, HOSTILE)) <= visible
 
 
 @pytest.mark.parametrize("export", [to_svg, to_dot, to_mermaid])

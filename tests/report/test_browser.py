@@ -1,0 +1,120 @@
+"""The report in headless Chromium."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import dtdsl
+from dtdsl.diagnostics import collecting, printable
+from dtdsl.exchange.svg import to_svg
+from dtdsl.report.html import run_html
+from tests.sample_trees import HOSTILE, balanced, hostile
+
+SPECS = Path(__file__).resolve().parents[2] / "specs"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+QUIET += ["--disable-gpu", "--disable-quic", "--no-first-run"]
+PHONE, A4 = {"width": 360, "height": 700}, {"width": 695, "height": 1000}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("chromium is not on PATH")
+    with playwright.sync_playwright() as driver:
+        started = driver.chromium.launch(executable_path=chromium, args=QUIET)
+        yield started
+        started.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a page from a file. Whatever it logs, or asks for besides itself, fails the test."""
+    page, events, path = browser.new_page(), [], tmp_path / "report.html"
+    page.on("console", lambda message: events.append(message.text))
+    page.on("pageerror", events.append)
+    page.on("request", lambda request: events.append(request.url))
+
+    def opened(content):
+        path.write_text(content, encoding="utf-8")
+        page.goto(path.as_uri())
+        return page
+
+    with collecting():
+        yield opened
+    page.close()
+    assert events == [path.as_uri()]
+
+
+def assert_fits_phone_and_paper(page):
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    page.set_viewport_size(A4)
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") == A4["width"]
+    clipped = """[...document.querySelectorAll("main *")].filter(x =>
+        getComputedStyle(x).overflowY == "auto" && x.scrollHeight > x.clientHeight).length"""
+    assert page.evaluate(clipped) == 0
+
+
+def test_the_verdict_comes_first_and_branches_fold(show):
+    page = show(run_html(dtdsl.run(SPECS / "snow-days.yaml", out=False)))
+    assert page.locator("section").first.get_attribute("id") == "verdict"
+    tree = page.locator(".model", has_text="The rules of id3")
+    leaves = tree.locator(".leaf:visible")
+    assert leaves.count() == 5
+    tree.locator("summary", has_text="Previous night").click()
+    assert leaves.count() == 2
+    page.keyboard.press("Enter")
+    assert leaves.count() == 5
+    assert_fits_phone_and_paper(page)
+
+
+def test_hostile_text_stays_text(show, tmp_path):
+    script, formula = "<script>alert(1)</script>", "$x^2$"
+    with (tmp_path / "t.csv").open("w", newline="", encoding="utf-8") as file:
+        rows = [[text, text] for text in HOSTILE * 4]
+        csv.writer(file).writerows([["<b>in</b>", "<u>out</u>"], *rows])
+    spec = {
+        "version": 1,
+        "name": "</title>" + script,
+        "description": "<img src=x> \u202e",
+        "data": {"path": "t.csv", "target": "<u>out</u>", "positive": script},
+        "models": {"a": {"learn": "id3"}, "b": {"learn": "majority"}},
+        "resampling": {"folds": 2},
+        "metrics": ["accuracy", "recall"],
+    }
+    (tmp_path / "s.yaml").write_text(json.dumps(spec))
+    page = show(run_html(dtdsl.run(tmp_path / "s.yaml", out=False)))
+    assert page.title() == spec["name"]
+    assert page.locator("script, img, u").count() == 0
+    assert set(page.locator(".leaf b").all_text_contents()) == set(map(printable, HOSTILE))
+    assert formula in page.locator(".confusion").first.inner_text()
+    assert "<img src=x> \\u202e" in page.locator("header").inner_text()
+    assert_fits_phone_and_paper(page)
+
+
+def test_a_large_tree_starts_folded_and_prints_whole(show):
+    found = dtdsl.evaluate(balanced(200), {"x": range(200), "y": ["a", "b"] * 100}, "y")
+    page = show(found.to_html())
+    assert 10 < page.locator(".node:visible").count() <= 40
+    assert_fits_phone_and_paper(page)
+    shown = '[...document.querySelectorAll(".leaf")].filter(x => x.checkVisibility()).length'
+    assert page.evaluate(shown) == 200
+
+
+def test_nineteen_classes_fit(show, shared):
+    data = shared / "data" / "soybean.arff"
+    page = show(dtdsl.evaluate(dtdsl.learn(data, "class", "c45"), data).to_html())
+    assert page.locator(".confusion tbody td").count() == 19 * 19
+    assert_fits_phone_and_paper(page)
+
+
+def test_text_fits_the_boxes_of_an_svg(show):
+    page = show('<meta charset="utf-8"><link rel="icon" href="data:,">' + to_svg(hostile().located))
+    spare = """[...document.querySelectorAll("g[class] text")].map(text =>
+        text.parentNode.firstChild.getBBox().width - text.getBBox().width)"""
+    assert min(page.evaluate(spare)) > 0

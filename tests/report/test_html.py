@@ -1,0 +1,186 @@
+"""What the pages say. test_browser.py checks how they behave."""
+
+import html
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dtdsl
+from dtdsl.diagnostics import collecting
+from dtdsl.report import html_charts, html_trees, html_words
+from dtdsl.report.html import evaluation_html, run_html
+from tests.sample_trees import TENNIS, balanced, chain, hostile, rule_list
+
+SPECS = Path(__file__).resolve().parents[2] / "specs"
+
+
+@pytest.fixture(autouse=True)
+def quiet():
+    with collecting():
+        yield
+
+
+def words(page):
+    body = re.sub(r"(?s)<style>.*?</style>", "", page)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", body)).split())
+
+
+def test_one_rule_on_snow_days():
+    found = dtdsl.evaluate(SPECS / "rules/snow-days.dt", SPECS / "data/snow-days.csv")
+    page = evaluation_html(found)
+    said = words(page)
+    assert said.index("The model is right on 11 of the 12 rows (91.7%).") < said.index("Accuracy")
+    assert "91.7% (64.6% to 98.5%)" in said
+    assert "undefined (no false positives)" in said
+    assert "Actual false true false 6 0 true 1 5" in said
+    assert "Early morning is not “Light” false: 6, true: 6" in said
+    assert "else -> false 7 6 85.7%" in said
+    assert 'd="M0 240L0 40L240 0"' in page  # the ROC curve passes through (0, 5/6)
+    assert 'd="M0 0V0H200V120H240"' in page  # precision falls in a step, from 1 to 1/2
+
+
+@pytest.mark.parametrize(
+    ("predicted", "sentence"),
+    [
+        ("a" * 30 + "b" * 10, "clearly better than always answering “a” (75.0%)"),
+        ("a" * 39 + "b", "do not show that it beats"),
+        ("a" * 40, "no better than always answering"),
+        (
+            [*"a" * 30, *"b" * 8, None, None],
+            "38 rows that it decides (100%). It leaves 2 more rows",
+        ),
+    ],
+)
+def test_the_verdict_is_no_stronger_than_the_evidence(predicted, sentence):
+    found = dtdsl.metrics(list("a" * 30 + "b" * 10), list(predicted))
+    assert sentence in words(evaluation_html(found))
+
+
+def test_a_model_that_decides_nothing_still_gets_a_page():
+    tree = dtdsl.parse('if x > 9 -> "a"')
+    said = words(evaluation_html(dtdsl.evaluate(tree, {"x": [1, 2], "y": ["a", "b"]}, "y")))
+    assert "decides none of the 2 rows" in said
+    assert "The bars leave out 2 rows" in said
+
+
+def test_groups_cut_offs_and_a_class_that_the_rules_lack():
+    table = {"x": [1, 2, 3, 4], "ward": ["e", "w", "e", None], "y": ["a", "b", "b", "c"]}
+    tree = dtdsl.parse('score x for "b"\nif x > 1 -> "b"\nelse -> "a"')
+    found = dtdsl.evaluate(tree, table, "y", positive="b", by="ward", operating_point="youden")
+    for said in (words(evaluation_html(found)), words(found._repr_html_())):
+        assert "e 2 100% 100%" in said
+        assert "missing 1 100% 0%" in said
+        assert "youden 2 100%" in said
+    assert "x > 1 a: 1, b: 2, c: 1" in words(evaluation_html(found))
+
+
+def test_many_classes_list_their_mistakes_in_place_of_a_matrix():
+    actual = [f"c{at:03}" for at in range(200)] * 2
+    page = evaluation_html(dtdsl.metrics(actual, ["c007", *actual[1:]], bootstrap=0))
+    assert "Actual Predicted Rows c000 c007 1" in words(page)
+    assert len(page) < 200_000
+
+
+@pytest.mark.parametrize(
+    ("spec", "particular"),
+    [
+        (
+            "snow-days",
+            "no curve for id3 or baseline: when each row is scored by a model of its own",
+        ),
+        ("written-learned-hybrid", "Would more rows help?"),
+    ],
+)
+def test_a_run_gets_a_whole_report(spec, particular):
+    results = dtdsl.run(SPECS / f"{spec}.yaml", out=False)
+    said = words(run_html(results))
+    assert particular in said
+    assert said.index(html_words.headline(results.verdict)[0]) < said.index("Wrong in testing")
+    for model in results.datasets[0].models.values():
+        assert (f"The rules of {model.name}" in said) == (model.tree is not None)
+    assert all(file.sha256 in said for file in results.files)
+    assert all(" ".join(one.message.split()) in said for one in results.warnings)
+    assert said.count("✓ Met") + said.count("✗ Not met") == len(results.requirements)
+
+
+def test_a_study_of_the_true_error(tmp_path):
+    spec = f'{{version: 1, extends: "{SPECS}/true-error.yaml", study: {{samples: 2}}}}'
+    (tmp_path / "few.yaml").write_text(spec)
+    results = dtdsl.run(tmp_path / "few.yaml", out=False)
+    said = words(run_html(results))
+    assert results.study
+    for row in results.study:
+        assert f"id3 {row.scheme} 2 {row.true_error:.1%}" in said
+
+
+def test_over_every_possible_row_there_are_no_intervals():
+    truth = dtdsl.parse("if a and b -> 1\nelse -> 0")
+    said = words(evaluation_html(dtdsl.evaluate(dtdsl.parse("if a -> 1\nelse -> 0"), truth=truth)))
+    assert "right on 3 of the 4 rows" in said
+    assert "the figures are exact" in said
+    assert "likely" not in said
+
+
+def test_several_data_sets_a_rival_and_an_unmet_requirement(tmp_path):
+    tables = {"snow-days": "Closed?", "restaurant": "WillWait"}
+    listed = [f'{{path: "{SPECS}/data/{name}.csv", target: "{y}"}}' for name, y in tables.items()]
+    (tmp_path / "two.yaml").write_text(f"""\
+version: 1
+data: [{", ".join(listed)}]
+models:
+  tree: {{learn: id3}}
+  bayes: {{sklearn: GaussianNB}}
+  guess: {{learn: majority}}
+resampling: {{folds: 3}}
+require: {{guess: {{accuracy: {{at_least: 0.9}}}}}}
+""")
+    said = words(run_html(dtdsl.run(tmp_path / "two.yaml", out=False)))
+    assert "✗ Not met guess must have accuracy of at least 90% on restaurant. It is 50.0%." in said
+    assert "Across the 2 data sets" in said
+    assert said.count("bayes a scikit-learn model") == said.count("The rules of tree") == 2
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: balanced(1200), lambda: chain(1000), lambda: rule_list(1200)]
+)
+def test_a_huge_tree_gives_a_bounded_page_that_says_what_it_leaves_out(make):
+    tree = make()
+    found = dtdsl.evaluate(tree, {"x": np.arange(1000), "y": ["a", "b"] * 500}, "y", bootstrap=0)
+    page = evaluation_html(found)
+    assert len(page) < 1_500_000
+    assert page.count('class="node"') <= html_trees.SHOWN_BOXES
+    for admission in ("The drawing leaves out", "cut short", "500 rules with the most rows"):
+        assert admission in page
+    assert len(tree._repr_html_()) < 500_000
+
+
+def test_a_long_curve_is_thinned_to_what_can_be_seen():
+    scores = np.random.default_rng(0).normal(size=50_000)
+    actual = np.arange(50_000) % 2
+    found = dtdsl.metrics(actual, actual, score=scores + actual, bootstrap=0)
+    roc, _ = html_charts.curve_plots({html_charts.look(0): found})[1]
+    points = np.array([x.split() for x in roc.series[0].line[1:].split("L")], float) / 240
+    assert len(points) <= 500
+    assert np.trapezoid(1 - points[:, 1], points[:, 0]) == pytest.approx(found["auc"].value, 0.005)
+
+
+def test_no_two_models_differ_in_colour_alone():
+    looks = [html_charts.look(position) for position in range(30)]
+    assert len({(look.dashes, look.shape) for look in looks}) == 30
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"), [(0, "0%"), (1, "100%"), (0.99996, "99.996%"), (0.0002, "0.02%")]
+)
+def test_a_share_is_never_rounded_to_all_or_nothing(value, shown):
+    assert html_words.share(value) == shown
+
+
+def test_a_notebook_shows_a_tree_as_its_drawing():
+    tree = dtdsl.parse(TENNIS)
+    assert tree.export("svg") in tree._repr_html_()
+    shown = hostile()._repr_html_()
+    assert "mathjax_ignore" in shown.partition(">")[0]
+    assert "<script" not in shown

@@ -1,0 +1,157 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+from sklearn.utils.estimator_checks import check_estimator
+
+import dtdsl
+from dtdsl.learning.options import LearnOptions
+from dtdsl.sklearn import RuleTreeClassifier, from_sklearn
+
+pytestmark = pytest.mark.filterwarnings("ignore::dtdsl.DtdslWarning")
+
+
+def named(matrix):
+    return {f"x{at}": column for at, column in enumerate(matrix.T)}
+
+
+def test_thresholds_apply_after_the_cast_to_float32():
+    fitted = DecisionTreeClassifier().fit([[0.2], [0.4]], ["low", "high"])
+    assert fitted.tree_.threshold[0] > 0.3
+    assert from_sklearn(fitted).decide({"x0": 0.3}) == fitted.predict([[0.3]])[0] == "high"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_imported_tree_agrees_at_every_edge(seed):
+    chance = np.random.default_rng(seed)
+    X = chance.normal(size=(120, 4)) * [1, 1e-5, 1e9, 3]
+    X[:, 3] = X[:, 3].round()
+    y = chance.integers(0, 3, 120)
+    if seed % 3:
+        X[chance.random(X.shape) < 0.2] = np.nan
+        y[np.isnan(X[:, 0])] = 1
+    kind = DecisionTreeClassifier if seed % 2 else ExtraTreeClassifier
+    fitted = kind(random_state=seed, max_depth=8, class_weight=[None, "balanced"][seed // 6])
+    fitted.fit(X, y)
+
+    # Rows that reach each split, moved to each float32 near it and to the halfway points between.
+    probes, paths = [X], fitted.decision_path(X).toarray()
+    for node, (column, at) in enumerate(
+        zip(fitted.tree_.feature, fitted.tree_.threshold, strict=True)
+    ):
+        if column < 0:
+            continue
+        values = [np.nan]
+        if np.isfinite(at):
+            near = np.float32(at)
+            sides = [float(np.nextafter(near, np.float32(way))) for way in (-np.inf, np.inf)]
+            edges = [at, float(near), *sides, *((side + float(near)) / 2 for side in sides)]
+            values += [*edges, *np.nextafter(edges, np.inf), *np.nextafter(edges, -np.inf)]
+        rows = np.tile(X[paths[:, node].argmax()], (len(values), 1))
+        rows[:, column] = values
+        probes.append(rows)
+    probes = np.vstack(probes)
+    tree = dtdsl.parse(str(from_sklearn(fitted)))
+    assert tree.predict(named(probes)).tolist() == fitted.predict(probes).tolist()
+    assert tree.predict_proba(named(probes)) == pytest.approx(fitted.predict_proba(probes))
+    assert tree.leaves == fitted.get_n_leaves()
+
+
+def test_names_labels_and_a_split_on_being_missing():
+    X = pd.DataFrame({"bp (mm)": [1, 2, np.nan, np.nan]})
+    tree = from_sklearn(DecisionTreeClassifier().fit(X, [False, False, True, True]), target="ill")
+    assert "output ill: boolean" in str(tree)
+    assert "if `bp (mm)` is not missing -> false {false: 2}" in str(tree)
+    assert from_sklearn(DecisionTreeClassifier().fit(X, [7] * 4), ["p"]).decide({}) == 7
+
+
+def test_what_cannot_be_imported_is_refused():
+    X, y = [[0, 1], [1, 0]], [0, 1]
+    for arguments, words in [
+        ([DecisionTreeClassifier()], "not fitted"),
+        ([RandomForestClassifier(1).fit(X, y)], "not a DecisionTreeClassifier"),
+        ([DecisionTreeClassifier().fit(X, X)], "predicts 2 columns"),
+        ([DecisionTreeClassifier().fit(X, y), ["a"]], "2 columns"),
+        ([DecisionTreeClassifier().fit(X, y), ["a", "a"]], "two columns are named"),
+        ([DecisionTreeClassifier().fit(X, [0, 2**53 + 1])], "holds exactly"),
+    ]:
+        with pytest.raises(dtdsl.DtdslError, match=words):
+            from_sklearn(*arguments)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("algorithm", [None, "c45"])
+def test_scikit_learns_estimator_checks(algorithm):
+    results = check_estimator(RuleTreeClassifier(algorithm))
+    assert sum(result["status"] == "passed" for result in results) >= 55
+
+
+def test_every_learner_option_is_a_parameter():
+    assert set(vars(LearnOptions())) - set(RuleTreeClassifier().get_params()) == {"weights"}
+
+
+@pytest.fixture
+def people():
+    chance = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "age": chance.integers(10, 60, 200),
+            "town": chance.choice(["Ayr", "Bath", None], 200),
+            "size": pd.Categorical(chance.choice(["s", "m", "l"], 200), ["s", "m", "l"], True),
+        }
+    )
+    return X, pd.Series(np.where((X["town"] == "Ayr") & (X["size"] > "s"), "yes", "no"), name="ok")
+
+
+def test_frames_go_in_as_they_are(people):
+    X, y = people
+    fitted = RuleTreeClassifier().fit(X, y)
+    assert fitted.tree_ == dtdsl.learn(X.assign(ok=y), "ok")
+    assert 'input size: "s" < "m" < "l"' in str(fitted.tree_)
+    assert pickle.loads(pickle.dumps(fitted)).score(pl.from_pandas(X), y) == 1
+    assert RuleTreeClassifier().fit(X.to_numpy().tolist(), y).tree_.inputs == ("x1", "x2")
+
+
+def test_pipelines_searches_and_cross_validation(people):
+    pipeline = make_pipeline(FunctionTransformer(), RuleTreeClassifier(prune="none"))
+    search = GridSearchCV(pipeline, {"ruletreeclassifier__max_depth": [1, 2]}, cv=3).fit(*people)
+    assert search.best_params_ == {"ruletreeclassifier__max_depth": 2}
+    assert cross_val_score(pipeline, *people, cv=3, scoring="roc_auc").tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("labels", [["10", "9"], ["false", "true"], [False, True], [-1.0, 3.0]])
+def test_predictions_are_the_values_of_y(labels):
+    X, y = pd.DataFrame({"class": [0.5, 1.5] * 3}), labels * 3
+    fitted = RuleTreeClassifier(prune="none").fit(X, y)
+    assert fitted.predict(X).tolist() == y
+    assert fitted.predict_proba(X)[:2].tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_written_rule_is_used_as_it_is(people, tmp_path):
+    X, y = people
+    path = tmp_path / "rule.dt"
+    path.write_text('output ok: "yes", "no", "ask"\nif town = "Ayr" -> "yes"\nelse -> "ask"')
+    with pytest.raises(ValueError, match=f"leave {X['town'].isna().sum()} of 200 rows undecided"):
+        RuleTreeClassifier(rules=path).fit(X, y).predict(X)
+    fitted = RuleTreeClassifier(rules=path, undecided="no").fit(X, y)
+    expected = X["town"].map({"Ayr": "yes", "Bath": "ask"}).fillna("no").tolist()
+    assert fitted.tree_ == dtdsl.load(path)
+    assert fitted.classes_.tolist() == ["ask", "no", "yes"]
+    assert fitted.predict(X).tolist() == expected
+    assert fitted.classes_[fitted.predict_proba(X).argmax(1)].tolist() == expected
+    with pytest.raises(ValueError, match="max_depth has no effect"):
+        RuleTreeClassifier(rules=path, max_depth=2).fit(X, y)
+
+
+def test_holes_are_learned(people):
+    sketch = dtdsl.parse('on unknown: skip\nif age < 18 -> "no"\nelse -> learn')
+    X, y = people
+    found = RuleTreeClassifier(rules=sketch).fit(X, y).predict(X)
+    assert found.tolist() == y.where(X["age"] >= 18, "no").tolist()

@@ -13,7 +13,7 @@ from dtdsl.analysis.axes import MISSING, Axis, Line, cells_before, first_cell, l
 from dtdsl.analysis.budget import OutOfReach
 from dtdsl.analysis.findings import json_row, json_value
 from dtdsl.analysis.formulas import Box
-from dtdsl.analysis.phrases import conjunction, true_in
+from dtdsl.analysis.phrases import conjunction, runs_of, true_in
 from dtdsl.analysis.routes import Route, Router
 from dtdsl.analysis.search import middle_of
 from dtdsl.analysis.solver import EVERY_ROW, Solver
@@ -172,7 +172,12 @@ class Neighbours:
             pairs = ((name, value) for name, value in found.values.items() if value is not None)
             parts = [n.Compare(n.Name(name), "=", n.Literal(value)) for name, value in pairs]
             return print_expression(conjunction(parts))
-        bounds = (true_in(axis, cells, axis.full) for axis, cells in found.cells.items())
+        bounds = []
+        for (axis, cells), value in zip(found.cells.items(), found.values.values(), strict=True):
+            runs = list(runs_of(cells, axis.known)) if isinstance(axis, Line) else []
+            if len(runs) > 2 and value is not None:
+                cells = next(run for run in runs if run & axis.holding(value))
+            bounds.append(true_in(axis, cells, axis.full))
         return print_expression(conjunction(bounds))
 
 

@@ -81,7 +81,8 @@ class _Gaps(_Pass):
                 if isinstance(branch.body, n.Decision):
                     inside = self.solver.assume(state, truth.true)
                     pending.append((branch.body, inside, (truth.true, path)))
-                state, path = self.solver.assume(state, ~truth.true), (~truth.true, path)
+                past = ~self.model.followed(truth)
+                state, path = self.solver.assume(state, past), (past, path)
             self._no_else(block, state, path)
 
     def _no_else(self, decision: n.Decision, state: State | None, path: Chain) -> None:

@@ -41,7 +41,7 @@ def findings(checked: Checked, sheet: Sheet, target: str | None) -> Iterator[Fin
         try:
             yield from _stale(checked, visits, read_labels(sheet, target, checked.classes))
         except DtdslError as error:
-            yield Finding.of(replace(error.diagnostic, span=output and output.span))
+            yield Finding.of(replace(error.diagnostic, span=output.span if output else None))
 
 
 def _columns(checked: Checked, sheet: Sheet) -> tuple[list[Column], list[Finding]]:

@@ -12,6 +12,7 @@ from dtdsl.analysis.axes import Axis
 
 Box: TypeAlias = Mapping[Axis, int]  # the cells left on each axis; all of them if it is absent
 
+GRID = 1024  # multiples of one over this add up without rounding
 _GLANCE = 3  # how many levels of a formula `status` looks at
 
 
@@ -57,8 +58,7 @@ class Sum(Formula):
     ) -> None:
         self.parts, self.weights, self.start = parts, weights, start
         self.bound, self.reaches, self.axes = bound, reaches, _axes_of(parts)
-        # Such numbers add up without rounding, and so in any order.
-        self.is_exact = all(abs(w) < 2**30 and w * 1024 % 1 == 0 for w in (start, *weights))
+        self.is_exact = all(abs(w) < 2**30 and w * GRID % 1 == 0 for w in (start, *weights))
 
     def extremes(self, statuses: Iterable[bool | None]) -> tuple[float, float]:
         low = high = self.start

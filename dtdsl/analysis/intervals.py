@@ -89,8 +89,8 @@ class Bounds:
             case n.Power():
                 result = self._finite(_power(*operands))
             case n.Arithmetic(_, operators):
-                for sign, operand in zip(operators, operands[1:], strict=True):
-                    result = self._finite(_calculate(sign, result, operand))
+                for sign, right in zip(operators, operands[1:], strict=True):
+                    result = self._finite(_calculate(sign, result, right))
         return result._replace(may_be_missing=missing or result.may_be_missing)
 
     def _finite(self, found: Interval) -> Interval:
@@ -142,7 +142,7 @@ def is_measurable(declared: n.Type) -> bool:
 
 
 def _corners(work: Callable[[float, float], float], left: Interval, right: Interval) -> list[float]:
-    return [work(one, other) for one in left[:2] for other in right[:2]]  # type: ignore[arg-type]
+    return [work(one, other) for one in left[:2] for other in right[:2]]
 
 
 def _calculate(sign: n.Operator, left: Interval, right: Interval) -> Interval:

@@ -21,8 +21,10 @@ from dtdsl.language import walk
 from dtdsl.language.values import number
 
 Branches = list[n.Branch]  # the last is always an `else`, if only the unwritten one
-Commented = TypeVar("Commented", n.Branch, n.Leaf)
+Commented = TypeVar("Commented", bound=n.Statement)
 _UNWRITTEN = UNWRITTEN_ELSE.body
+# Past these depths of condition, one rule would be harder to read than the two that it replaces.
+_DEEPEST_JOINED, _DEEPEST_LIFTED = 8, 3
 
 
 class _Outcomes(Router):
@@ -58,7 +60,12 @@ class Joiner:
         latest: dict[int, int] = {}
         for place, branch in enumerate(branches[:-1]):
             at, truth = latest.get(self._kind(branch.body)), self._truth(branch)
-            if at is not None and self._may_pass(truth, done[at + 1 :], states[at + 1]):
+            is_movable = _nesting(branch.condition) <= _DEEPEST_JOINED
+            if (
+                is_movable
+                and at is not None
+                and self._may_pass(truth, done[at + 1 :], states[at + 1])
+            ):
                 one, logic = self._truth(done[at]), self._solver.logic
                 either = disjunction(filter(None, (done[at].condition, branch.condition)))
                 self._solver.budget.spend(len(walk.operands(either)))
@@ -70,7 +77,8 @@ class Joiner:
                 if self._accepts([*done, branch, *rest], proposal + rest, blends):
                     done = proposal
                     continue
-            latest[self._kind(branch.body)] = len(done)
+            if is_movable:
+                latest[self._kind(branch.body)] = len(done)
             done.append(branch)
             states.append(self._solver.assume(states[-1], ~truth.true))
         return [*done, branches[-1]], states
@@ -84,7 +92,8 @@ class Joiner:
             inputs = {self._model.lone_input(x.condition) for x in branches[at:-1] if x.condition}
             if len(between) > 1 or len(inputs) > 1 or None in inputs:
                 return branches
-            if (narrower := self._unless(between[0], branch, state)) is None:
+            narrower = self._unless(between[0], branch, state)
+            if narrower is None or self._solver.refutes(state, self._model.truth(narrower).true):
                 return branches
             between = [replace(between[0], condition=narrower)]
         body, blends = self._added(branch.body, last.body)
@@ -96,6 +105,8 @@ class Joiner:
         outer, last = branches[-2:]
         inner = all_branches(outer.body) if isinstance(outer.body, n.Decision) else ()
         if len(inner) != 2 or outer.condition is None or inner[0].condition is None:
+            return branches
+        if max(_nesting(outer.condition), _nesting(inner[0].condition)) > _DEEPEST_LIFTED:
             return branches
         condition: n.Expression | None = conjunction([outer.condition, inner[0].condition])
         kept, spare = inner
@@ -164,13 +175,16 @@ class Joiner:
         return self._model.truth(branch.condition)
 
 
+def _nesting(condition: n.Expression | None) -> int:
+    return 1 + max(map(_nesting, walk.operands(condition)), default=0) if condition else 0
+
+
 def with_comments(statement: Commented, other: n.Statement) -> Commented:
-    """The statement, with the comments of one that it has absorbed on the lines above it."""
-    if other.comments is None:
-        return statement
-    own = statement.comments or n.Comments()
-    moved = (*other.comments.before, *filter(None, [other.comments.after]))
-    return replace(statement, comments=replace(own, before=(*own.before, *moved)))
+    """The statement, with the comments of one that it has absorbed."""
+    own, added = statement.comments or n.Comments(), other.comments or n.Comments()
+    after, *moved = [*filter(None, (own.after, added.after))] or [""]
+    joint = n.Comments((*own.before, *added.before, *moved), after or None)
+    return replace(statement, comments=joint) if other.comments else statement
 
 
 def as_block(branches: Branches) -> n.Block:

@@ -64,9 +64,9 @@ def _unused(checked: Checked) -> Iterator[Finding]:
 
 
 def _misspelt_inputs(checked: Checked) -> Iterator[Finding]:
-    declared = dict.fromkeys(one.name for one in (*checked.model.inputs, *checked.model.lets))
+    declared = {one.name for one in checked.model.inputs} | {let.name for let in checked.model.lets}
     for name, use in checked.inputs.items():
-        near = None if name in declared else closest(name, declared)
+        near = None if name in declared else closest(name, sorted(declared))
         if near is not None and any(_slips([near, name], shortest=3)):
             message = f"`{name}` is not declared, and so is read as an input of its own"
             yield Finding.at(use, "misspelt-input", message, f"did you mean {show_name(near)}?")

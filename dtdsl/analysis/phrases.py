@@ -132,7 +132,8 @@ def _one_of(axis: Axis, values: list[n.Value], negated: bool) -> n.Expression:
     return n.In(axis.shown, tuple(map(n.Literal, values)), negated)
 
 
-def _runs(cells: int, among: int) -> Iterator[int]:
+def runs_of(cells: int, among: int) -> Iterator[int]:
+    """The cells in groups that no other cell that matters comes between."""
     while cells:
         beyond = among & ~cells & ~cells_before(first_cell(cells))
         run = cells & cells_before(first_cell(beyond)) if beyond else cells
@@ -145,7 +146,10 @@ def _ranges(axis: Line, cells: int, among: int) -> n.Expression:
         first, last = axis.cells[first_cell(run)], axis.cells[last_cell(run)]
         return first.low if first.low == last.high and run.bit_count() == 1 else None
 
-    runs, holes = list(_runs(cells, among)), [point(run) for run in _runs(among & ~cells, among)]
+    runs, holes = (
+        list(runs_of(cells, among)),
+        [point(run) for run in runs_of(among & ~cells, among)],
+    )
     if len(runs) > 1 and None not in holes:
         return _one_of(axis, [axis.value(hole or 0) for hole in holes], negated=True)
     points = [axis.value(at) for run in runs if (at := point(run)) is not None]

@@ -11,6 +11,7 @@ from dtdsl.analysis.budget import OutOfReach
 from dtdsl.analysis.formulas import Box, Formula, Junction, Sum, Within, status
 from dtdsl.analysis.phrases import conjunction, disjunction, false_outside, negation, true_in
 from dtdsl.analysis.solver import EVERY_ROW, Solver, State
+from dtdsl.analysis.sums import on_grid, rest_of
 from dtdsl.language import nodes as n
 from dtdsl.language.values import number
 
@@ -89,7 +90,7 @@ class _Writer:
         assert isinstance(formula, Sum)
         if not when_true:
             return negation(self.write(~formula, True, depth + 1))
-        rest = self._solver.rest_of(formula, [status(part, self._box) for part in formula.parts])
+        rest = rest_of(self._solver.logic, formula, [status(x, self._box) for x in formula.parts])
         return self._sum(rest, depth) if isinstance(rest, Sum) else self.write(rest)
 
     def _sum(self, formula: Sum, depth: int) -> n.Expression:
@@ -99,8 +100,10 @@ class _Writer:
         ]
         comparator: n.Comparator
         if formula.is_exact and all(weight % 1 == 0 for _, weight in items):
-            least = math.ceil(math.ceil(formula.bound * 1024) / 1024 - formula.start)
+            least = math.ceil(on_grid(formula.bound) - formula.start)
             comparator, bound = (">=", float(least)) if formula.reaches else ("<=", least - 1.0)
+            if (comparator, bound) == ("<=", 0) and min(formula.weights) > 0:
+                comparator = "="
         else:
             items = [(n.Literal(True), number(formula.start))] * bool(formula.start) + items
             comparator, bound = ">=" if formula.reaches else "<", formula.bound

@@ -59,7 +59,7 @@ class Rewriter:
     def _junction(self, whole: n.And | n.Or, state: State, kept: Kept) -> n.Expression:
         join: Callable[[Iterable[n.Expression]], n.Expression]
         join = conjunction if isinstance(whole, n.And) else disjunction
-        joined = join(self.shortened(operand, state, kept) for operand in whole.operands)
+        joined = join([self.shortened(operand, state, kept) for operand in whole.operands])
         if not isinstance(joined, type(whole)):
             return joined
 

@@ -61,6 +61,8 @@ class Search:
             # Fixing one input after another reaches a whole row soonest.
             for part, part_ranges in _split(wide[0], box, ranges):
                 extra = 0 if _is_point(wide[0], part, part_ranges) else 1 if len(wide) == 1 else 5
+                if wide[0] in part_ranges and part_ranges[wide[0]].high < 0:
+                    extra += 3  # few real inputs are negative
                 heapq.heappush(queue, (cost + extra, -next(order), part, part_ranges))
         if queue or not is_exhaustive:
             raise OutOfReach(ARITHMETIC)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from dtdsl.analysis.budget import TOO_MUCH_WORK, OutOfReach
 from dtdsl.analysis.comparing import Comparer
 from dtdsl.analysis.findings import statements
-from dtdsl.analysis.joining import Branches, Joiner, as_block
+from dtdsl.analysis.joining import Branches, Joiner, as_block, with_comments
 from dtdsl.analysis.lint import needed_names
 from dtdsl.analysis.phrases import ALWAYS, NEVER
 from dtdsl.analysis.rewriting import Kept, Rewriter, size
@@ -20,7 +20,7 @@ from dtdsl.engine.interpreter import leaf_probabilities
 from dtdsl.language import nodes as n
 from dtdsl.language import walk
 from dtdsl.language.typecheck import Checked, typecheck
-from dtdsl.language.values import BOOLEAN
+from dtdsl.language.values import BOOLEAN, show_value
 
 
 def simplify(checked: Checked) -> n.Model:
@@ -32,8 +32,14 @@ def simplify(checked: Checked) -> n.Model:
     if simplifier.ran_out:
         notify("could-not-decide", f"the tree may simplify further: {TOO_MUCH_WORK}")
 
+    elif simplifier.spared:
+        message = "this rule never fires, but it stays: rows with missing values may depend on it"
+        notify("dead-rule-kept", message, simplifier.spared[0].span)
+
     simpler = _whole_again(_with_header(model, checked.model), checked)
-    if simplifier.joiner.blended or simpler.classes != checked.classes:
+    if lost := [show_value(label) for label in checked.classes if label not in simpler.classes]:
+        notify("class-dropped", f"no leaf is left that gives {', '.join(lost)}")
+    if simplifier.joiner.blended:
         notify("probabilities-change", "every decision is kept, but some probabilities change")
     elif _may_blend(checked) and simplifier.is_reshaped(simpler.model.body):
         message = "every decision is kept, but rows with missing values may get other probabilities"
@@ -51,6 +57,7 @@ class _Simplifier:
         self._kept = Kept(false=self._policy != "skip")
         self._all_known = space.all_known()
         self._around: list[tuple[Branches, int]] = []  # the way down to the block in hand
+        self.spared: list[n.Branch] = []  # dead rules that could not go
         self.joiner = Joiner(self._solver, self._model, self._changes_no_decision)
 
     @property
@@ -67,6 +74,7 @@ class _Simplifier:
         return replace(let, expression=self._rewriter.shortened(let.expression, EVERY_ROW, Kept()))
 
     def once(self, body: n.Block) -> n.Block:
+        self.spared.clear()
         return walk.unwind(self._block(body, EVERY_ROW))
 
     def _block(self, block: n.Block, state: State | None) -> walk.Recursive[n.Block]:
@@ -85,7 +93,7 @@ class _Simplifier:
             body = yield self._block(branches[at].body, inside)
             self._around.pop()
             if body is not branches[at].body:
-                branches[at] = replace(branches[at], body=body)
+                branches[at] = _with_body(branches[at], body)
             here, at = self._solver.assume(here, ~truth.true), at + 1
         return as_block(self.joiner.joined(branches, state))
 
@@ -102,6 +110,8 @@ class _Simplifier:
             proposal = _with_condition(branches, at, bolder)
             if self._changes_no_decision(branches, proposal):
                 return proposal
+            if bolder == NEVER and self._solver.refutes(state, self._model.truth(exact).true):
+                self.spared.append(branches[at])
         if exact == condition and not isinstance(exact, n.Literal):
             return branches
         proposal = _with_condition(branches, at, exact)
@@ -131,6 +141,13 @@ def _with_condition(branches: Branches, at: int, condition: n.Expression) -> Bra
     if condition == ALWAYS:
         return [*branches[:at], replace(branches[at], condition=None)]
     return [*branches[:at], replace(branches[at], condition=condition), *branches[at + 1 :]]
+
+
+def _with_body(branch: n.Branch, body: n.Block) -> n.Branch:
+    """A decision that has shrunk to a leaf moves up to its branch's line, with its comments."""
+    if isinstance(body, n.Leaf) and body.comments:
+        return with_comments(replace(branch, body=replace(body, comments=None)), body)
+    return replace(branch, body=body)
 
 
 def _may_blend(checked: Checked) -> bool:

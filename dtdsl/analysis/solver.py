@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Set
+from itertools import product
 from typing import NamedTuple
 
+from dtdsl.analysis import sums
 from dtdsl.analysis.budget import ARITHMETIC, Budget, OutOfReach
 from dtdsl.analysis.formulas import FALSE, TRUE, Box, Formula, Junction, Sum, Within, status
 from dtdsl.analysis.search import Search, linked_groups
@@ -14,6 +16,7 @@ from dtdsl.language import nodes as n
 
 _BOXES_TO_SEARCH = 3  # for a row, before arithmetic counts as out of reach
 _STEPS_PER_ASSUMPTION = 8
+_FEW_PARTS = 3  # where two sums differ in no more, those are tried first
 
 
 class State(NamedTuple):
@@ -48,6 +51,7 @@ class Solver:
     def __init__(self, space: Space, budget: Budget | None = None) -> None:
         self.space, self.logic, self.budget = space, space.logic, budget or Budget()
         self._hopeless: set[Hashable] = set()
+        self._meetings: dict[tuple[Formula, Formula], bool] = {}
         self._searched: dict[Hashable, Row | OutOfReach | None] = {}
 
     def assume(self, state: State | None, *formulas: Formula, review: bool = False) -> State | None:
@@ -143,14 +147,14 @@ class Solver:
                 count += 1
                 yield found.box
                 continue
-            if all(isinstance(formula, Sum) for formula in found.open):
-                # Many choices lead to the same subtotal, and one failure stands for them all.
-                key = self._remainder(found)
-                if key in self._hopeless or _bounds_clash(found):
-                    continue
+            if any(isinstance(formula, Junction) for formula in found.open):
+                choice = _choice(found)
+                pending += [(found, ~choice), (found, choice)]
+            # Many choices lead to the same subtotal, and one failure stands for them all.
+            elif (key := self._remainder(found)) not in self._hopeless:
                 pending.append(_Explored(key, count))
-            choice = _choice(found)
-            pending += [(found, ~choice), (found, choice)]
+                if item := self._choice_among_sums(found):
+                    pending += [(found, ~item), (found, item)]
 
     def _consequences(
         self, formula: Junction | Sum, box: Box, facts: Set[Formula]
@@ -167,35 +171,29 @@ class Solver:
             return None if len(live) > 1 else live or [FALSE]
 
         statuses = [status(part, box, facts) for part in formula.parts]
-        low, high = formula.extremes(statuses)
-        if (holds := formula.status_between(low, high)) is not None:
-            return [] if holds else [FALSE]
-        rest = self.rest_of(formula, statuses)
-        if rest is not formula:
-            return [rest]
-        if formula.is_exact:
-            for part, weight in zip(formula.parts, formula.weights, strict=True):
-                for rises in (True, False):
-                    ends = (low + abs(weight), high) if rises else (low, high - abs(weight))
-                    if formula.status_between(*ends) is False:
-                        return self._forced(formula, part, rises != (weight > 0))
-        return None
+        return sums.consequences(self.logic, formula, statuses)
 
-    def _forced(self, formula: Sum, part: Formula, holds: bool) -> list[Formula]:
-        statuses = [holds if other is part else None for other in formula.parts]
-        return [self.rest_of(formula, statuses), part if holds else ~part]
+    def _choice_among_sums(self, state: State) -> Formula | None:
+        """None if two of the sums cannot both hold."""
 
-    def rest_of(self, formula: Sum, statuses: list[bool | None]) -> Formula:
-        """The sum with its settled parts added in, as far as the order of adding allows."""
-        start, parts, weights = formula.start, [], []
-        for holds, part, weight in zip(statuses, formula.parts, formula.weights, strict=True):
-            if holds is None or (holds and parts and not formula.is_exact):
-                parts.append(TRUE if holds else part)
-                weights.append(weight)
-            elif holds:
-                start += weight
-        rest = self.logic.reaching(formula.bound, tuple(parts), tuple(weights), start)
-        return rest if formula.reaches else ~rest
+        def can_meet(one: Formula, other: Formula) -> bool:
+            if isinstance(one, Within) and isinstance(other, Within):
+                return bool(state.box.get(one.axis, -1) & one.mask & other.mask)
+            if (one, other) not in self._meetings:
+                self._meetings[one, other] = self.narrow(EVERY_ROW, one, other) is not None
+            return self._meetings[one, other]
+
+        choice = _choice(state)
+        every = [formula for formula in state.open if isinstance(formula, Sum)]
+        for floor, cap in product(every, every):
+            if floor.reaches and not cap.reaches:
+                self.budget.spend(3 * len(floor.parts))
+                is_possible, parts = sums.lead(floor, cap, can_meet)
+                if not is_possible:
+                    return None
+                if len(parts) <= _FEW_PARTS:
+                    choice = next((x for x in parts if state.status(x) is None), choice)
+        return choice
 
     def _remainder(self, state: State) -> Hashable:
         mentioned = 0
@@ -228,15 +226,3 @@ def _choice(state: State) -> Formula:
     at = next(at for at, part in enumerate(formula.parts) if state.status(part) is None)
     helps = isinstance(formula, Junction) or formula.reaches == (formula.weights[at] > 0)
     return formula.parts[at] if helps else ~formula.parts[at]
-
-
-def _bounds_clash(state: State) -> bool:
-    """Whether one and the same sum must reach a bound, and stay below one that is no higher."""
-    sums = [formula for formula in state.open if isinstance(formula, Sum)]
-    return any(
-        (floor.parts, floor.weights, floor.start) == (cap.parts, cap.weights, cap.start)
-        for floor in sums
-        if floor.reaches
-        for cap in sums
-        if not cap.reaches and cap.bound <= floor.bound
-    )

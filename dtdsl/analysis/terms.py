@@ -70,7 +70,7 @@ class Terms:
             case n.Points(items):
                 details = tuple(worth for _, worth in items)
         operands = tuple(map(self.identity, walk.operands(expression)))
-        return self._number((type(expression), details, operands))
+        return self._number((type(expression).__name__, details, operands))
 
     def cuts(self) -> Iterator[tuple[n.Expression, n.Value]]:
         """Each constant that the model compares with, after the subject of the comparison."""

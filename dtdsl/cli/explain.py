@@ -43,7 +43,7 @@ def _split(setting: str, inputs: tuple[str, ...]) -> tuple[str, str]:
     if "=" not in setting:
         hint = "write NAME=VALUE, in quotes if it has spaces"
         raise DtdslError("usage", f"`{setting}` gives no value", hint=hint)
-    names = Matcher(inputs)
+    names: Matcher[str] = Matcher(inputs)
     for at in reversed([at for at, char in enumerate(setting) if char == "="]):
         given, value = setting[:at], setting[at + 1 :].strip()
         name = names.find(given) or names.find(given.strip().strip("`"))
@@ -51,6 +51,8 @@ def _split(setting: str, inputs: tuple[str, ...]) -> tuple[str, str]:
             is_quoted = len(value) > 1 and value[0] == value[-1] == '"'
             return name, value[1:-1] if is_quoted else value
     given = setting.partition("=")[0]
-    listed = f"the inputs are {', '.join(map(show_name, inputs[:12]))}" if inputs else None
+    listed: str | None = (
+        f"the inputs are {', '.join(map(show_name, inputs[:12]))}" if inputs else None
+    )
     hint = did_you_mean(given, inputs, show_name) or listed
     raise DtdslError("unknown-input", f"`{given}` is not an input", hint=hint)

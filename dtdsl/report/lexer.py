@@ -13,7 +13,8 @@ from dtdsl.diagnostics import printable
 _LETTER = r"[^\0-@\[-^`{-\177]"
 _WORD_PART = r"[^\0-/:-@\[-^`{-\177]"
 _END = rf"(?!{_WORD_PART})"
-_COLOURS = {
+_by_groups: Any = bygroups
+_COLOURS: dict[Any, str] = {
     Comment: "brightblack",
     Keyword: "blue",
     Keyword.Constant: "magenta",
@@ -38,7 +39,7 @@ class RuleLexer(RegexLexer):
 
     tokens: ClassVar[dict[str, list[Any]]] = {
         "root": [
-            (rf"^(on)([ \t]+)(unknown){_END}", bygroups(Keyword, Whitespace, Keyword), "type"),
+            (rf"^(on)([ \t]+)(unknown){_END}", _by_groups(Keyword, Whitespace, Keyword), "type"),
             (rf"^(?:input|output){_END}", Keyword, "declared"),
             (rf"^(?:dtdsl|let|score|example){_END}", Keyword),
             (r"->", Operator, "leaf"),
@@ -46,7 +47,7 @@ class RuleLexer(RegexLexer):
             (_any_of("if elif else"), Keyword),
             (
                 rf"(is)([ \t]+)(?:(not)([ \t]+))?(missing){_END}",
-                bygroups(Operator.Word, Whitespace, Operator.Word, Whitespace, Operator.Word),
+                _by_groups(Operator.Word, Whitespace, Operator.Word, Whitespace, Operator.Word),
             ),
             (_any_of("and or not in is between"), Operator.Word),
             (r"(?:abs|min|max|rank|count|points|date)(?=[ \t]*\()", Name.Builtin),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from dtdsl.engine.interpreter import Range
 from dtdsl.language import nodes as n
 from dtdsl.language.printer import print_leaf
 from dtdsl.language.values import show_name, show_value
-from dtdsl.report.terminal import count, figure, paragraph, plural, span, table
+from dtdsl.report.terminal import count, figure, paragraph, plural, span, table, width
 
 if TYPE_CHECKING:
     from dtdsl.analysis.difference import Difference, Region
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from dtdsl.analysis.impact import Impact, Scoring
 
 REGIONS_SHOWN = 20
+_BREAK = re.compile(
+    r"(?<=,) | (?=and \D|or |because )|(?:(?<=: true)|(?<=: false)|(?<=: unknown)) "
+)
 _CHANGES_SHOWN, _MOVES_SHOWN = 6, 20
 
 
@@ -58,10 +62,26 @@ def _region(region: Region) -> str:
         return _decision(label) + (f" (line{'s' * (len(lines) > 1)} {listed})" if lines else "")
 
     move = f"{side(region.old, region.old_lines)} becomes {side(region.new, region.new_lines)}"
-    details = [["  for", "every row"]]
+    details = ["  for every row"]
     if region.row:
-        details = [["  where", region.condition], ["  as in", show_row(region.row)]]
-    return f"{printable(move)}\n{table(None, details, wrap=1)}"
+        details = [
+            _wrapped("  where ", region.condition),
+            _wrapped("  as in ", show_row(region.row)),
+        ]
+    return "\n".join([printable(move), *details])
+
+
+def _wrapped(start: str, text: str) -> str:
+    """Lines break between the parts of a condition or a row, never inside one."""
+    first, *rest = _BREAK.split(printable(text))
+    lines, room = [start + first], width()
+    indent = " " * (len(start) + len(text) - len(text.lstrip(" ")) + 2)
+    for part in rest:
+        if len(lines[-1]) + len(part) < room:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(indent + part)
+    return "\n".join(lines)
 
 
 def _impact(impact: Impact) -> Iterator[str]:
@@ -151,11 +171,11 @@ def _path(explanation: Explanation) -> str:
     lets = len(explanation.lets)
     rows[lets:] = sorted(rows[lets:], key=lambda row: (row[0] is None, row[0] or 0))
     lines = [None, *(line for line, _ in rows)]
-    numbered = [
-        [f"line {line}" if line and line != above else "", text]
+    margin = len(f"line {max(line or 0 for line in lines)}  ")
+    return "\n".join(
+        _wrapped((f"line {line}" if line and line != above else "").ljust(margin), text)
         for above, (line, text) in zip(lines, rows, strict=False)
-    ]
-    return table(None, numbered, wrap=1)
+    )
 
 
 def _changes(explanation: Explanation) -> str:
@@ -169,8 +189,7 @@ def _changes(explanation: Explanation) -> str:
         names = ", ".join(map(show_name, explanation.settling))
         lines = [paragraph(f"Unknown inputs that can settle it: {names}")]
     for change in changes[:_CHANGES_SHOWN]:
-        text = f"{change.condition} -> {show_value(change.decision)}"
-        lines.append(f"  {printable(text)}")
+        lines.append(_wrapped("  ", f"{change.condition} -> {show_value(change.decision)}"))
     if len(changes) > _CHANGES_SHOWN:
         lines.append(f"  and {count(len(changes) - _CHANGES_SHOWN)} more")
     if doubt:

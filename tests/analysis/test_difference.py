@@ -1,0 +1,125 @@
+import pytest
+from scipy.stats import binomtest
+
+import dtdsl
+from dtdsl import ast
+from dtdsl.analysis import limits
+from tests.sample_trees import balanced
+
+
+def diff(old, new, *data, **options):
+    return dtdsl.diff(dtdsl.parse(old), dtdsl.parse(new), *data, **options)
+
+
+def regions(old, new):
+    found = diff(old, new)
+    assert found.doubt is None
+    return [(region.condition, region.old, region.new) for region in found.regions]
+
+
+def test_a_moved_boundary():
+    (region,) = diff('if age > 18 -> "b"\nelse -> "a"', 'if age >= 18 -> "b"\nelse -> "a"').regions
+    assert (region.condition, region.old, region.new) == ("age = 18", "a", "b")
+    assert (region.row, region.old_lines, region.new_lines) == ({"age": 18}, (2,), (1,))
+
+
+def test_turning_a_split_round_matters_only_where_missing_values_fall_to_else():
+    old, new = "if x > 10 -> 1\nelse -> 0", "if not (x > 10) -> 0\nelse -> 1"
+    assert diff(old, new).equivalent is True
+    assert regions(f"on unknown: skip\n{old}", f"on unknown: skip\n{new}") == [
+        ("x is missing", 0, 1)
+    ]
+
+
+def test_counts_matter_under_weigh():
+    text = "on unknown: weigh\nif x -> 1 {{1: 6}}\nelse -> 2 {{2: {}}}"
+    assert regions(text.format(5), text.format(7)) == [("x is missing", 1, 2)]
+    assert diff(text.format(5), text.format(4)).equivalent is True
+
+
+def test_the_order_of_classes_breaks_ties_under_weigh():
+    text = "output y: {}\non unknown: weigh\nif x -> 1 {{1: 5}}\nelse -> 2 {{2: 5}}"
+    assert regions(text.format("1, 2"), text.format("2, 1")) == [("x is missing", 1, 2)]
+
+
+def test_declarations_are_part_of_the_behaviour():
+    text = "input x: {}\nif x > 5 -> 1\nelse -> 0"
+    assert regions(text.format("number from 0 to 9"), text.format("number from 0 to 8")) == [
+        ("x > 8", 1, None)
+    ]
+    assert regions(text.format("number"), text.format("number default 0")) == [
+        ("x is missing", None, 0)
+    ]
+
+
+def test_another_spelling_of_a_level_is_that_level():
+    text = 'input sex: "{0}", "male"\nif sex = "{0}" -> 1\nelse -> 0'
+    assert diff(text.format("Female"), text.format("female")).equivalent is True
+
+
+def test_true_is_not_1():
+    assert regions("-> true", "-> 1") == [("true", True, 1)]
+
+
+def test_a_filled_hole_is_a_difference():
+    assert regions("if x -> 1\nelse -> learn", "if x -> 1\nelse -> 2") == [("not x", ast.LEARN, 2)]
+
+
+def test_an_edit_to_a_score_is_told_in_terms_of_the_other_items():
+    text = "on unknown: skip\nif count(a, b, c, x > {}) >= 2 -> 1\nelse -> 0"
+    ((condition, *_),) = regions(text.format(7), text.format(8))
+    assert condition.startswith("x > 7 and x <= 8 and ") and "count(a, b, c) >= 1" in condition
+
+
+def test_an_edit_to_a_long_score_is_decided():
+    items = ", ".join(f"v{at} > 1: {1 + at * 0.137:.3f}" for at in range(25))
+    old = f"if points({items}) < 30 -> 1\nelse -> 2"
+    moves = {move[1:] for move in regions(old, old.replace("v20 > 1", "v20 > 2"))}
+    assert moves == {(2, 1), (2, None), (None, 1)}
+
+
+def test_the_same_arithmetic_under_another_name():
+    old = "let burden = debt / income\nif burden > 0.4 -> 1\nelse -> 0"
+    assert diff(old, "if debt / income <= 0.4 -> 0\nelse -> 1").equivalent is True
+    assert regions(old, old.replace("0.4", "0.45")) == [("burden > 0.4 and burden <= 0.45", 1, 0)]
+    assert "`old burden`" in diff(old, old.replace("/", "*")).regions[0].condition
+
+
+def test_what_is_not_proved_is_not_claimed(monkeypatch):
+    assert diff("if x + y > 1 -> 1", "if y + x > 1 -> 1").equivalent is None
+    assert diff('if x = "1" -> 1', "if x = 1 -> 1").equivalent is None
+    monkeypatch.setattr(limits, "WORK", 20)
+    assert diff("if x > 1 -> 1\nelse -> 0", "if x <= 1 -> 0\nelse -> 1").equivalent is None
+
+
+def test_the_search_for_a_row_has_a_limit(monkeypatch):
+    pair = "if x * y > 70 -> 1\nelse -> 0", "if x * y > 71 -> 1\nelse -> 0"
+    assert diff(*pair).equivalent is False
+    monkeypatch.setattr(limits, "ARITHMETIC_TRIES", 2)
+    assert diff(*pair).equivalent is None
+
+
+def test_the_list_stops_at_its_limit_and_says_so():
+    found = dtdsl.diff(balanced(64), dtdsl.parse('-> "c"'), limit=3)
+    assert (found.equivalent, found.to_json()["complete"]) == (False, False)
+    assert 1 <= len(found.regions) <= 3
+
+
+def test_with_data_moves_metrics_and_mcnemar():
+    table = {"x": [*range(20), None, 3], "y": [x >= 4 for x in range(20)] + [True, None]}
+    text = "output y: boolean\nif x >= {} -> true\nelse -> false"
+    impact = diff(text.format(12), text.format(3), table).impact
+    assert (impact.rows, impact.moves) == (22, ((False, True, 10),))
+    scoring = impact.scoring
+    assert (scoring.rows, scoring.only_old_right, scoring.only_new_right) == (21, 1, 8)
+    assert scoring.p_value == pytest.approx(binomtest(1, 9).pvalue)
+    # The row without `x` is undecided, and so wrong.
+    assert scoring.metrics["accuracy"][:2] == pytest.approx((12 / 21, 19 / 21))
+    assert scoring.metrics["recall"][:2] == pytest.approx((8 / 17, 16 / 17))
+    assert scoring.metrics["coverage"].new == pytest.approx(20 / 21)
+
+
+def test_with_data_a_tree_against_itself_and_a_table_without_labels():
+    text = "output y: boolean\nif x -> true\nelse -> false"
+    assert diff(text, text, {"x": [True, False], "y": [True, True]}).impact.scoring.p_value == 1
+    assert diff(text, text, {"x": [True, False]}).impact.scoring is None

@@ -1,0 +1,205 @@
+"""The analysis against brute force, under all three policies."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dtdsl
+from dtdsl.analysis.rules import flat_rules
+from dtdsl.diagnostics import collecting
+from dtdsl.engine.interpreter import UNWRITTEN_ELSE, Scope
+from dtdsl.language import nodes as n
+from dtdsl.language import walk
+from tests.analysis import brute
+
+fewer = settings(max_examples=settings().max_examples // 3)  # each tries a whole domain
+each_policy = pytest.mark.parametrize("policy", ["abstain", "skip", "weigh"])
+
+
+def generated(data, policy, **options):
+    return brute.tree_of(data.draw(brute.models(policies=[policy], **options)))
+
+
+def firings(tree, rows):
+    """For each decision that some row gets to, the truth of each branch for each such row."""
+    found = {}
+    for row in rows:
+        scope, block = Scope(tree.located, row), tree.ast.body
+        while isinstance(block, n.Decision):
+            truths = [x.condition is None or scope.value(x.condition) for x in block.branches]
+            found.setdefault(id(block), (block, []))[1].append((scope, truths))
+            block = block.branches[truths.index(True)].body if True in truths else None
+    return found.values()
+
+
+def expected_findings(tree):
+    """Gaps and dead rules by line; constant conditions by where they start."""
+    expected = set()
+    for decision, seen in firings(tree, brute.rows(tree, complete=True)):
+        if any(True not in truths for _, truths in seen):
+            expected.add(("gap", decision.span.line))
+    for decision, seen in firings(tree, brute.rows(tree)):
+        scopes = [scope for scope, _ in seen]
+        for at, branch in enumerate(decision.branches):
+            if any(True in truths and truths.index(True) == at for _, truths in seen):
+                if branch.condition:
+                    expected |= constant_parts(tree, branch.condition, scopes)
+            elif any(truths[at] for _, truths in seen):
+                expected.add(("dead-rule", branch.span.line))
+            else:
+                expected.add(("always-false", branch.condition.span[1:3]))
+    scopes = [Scope(tree.located, row) for row in brute.rows(tree)]
+    return expected.union(*(constant_parts(tree, let.expression, scopes) for let in tree.ast.lets))
+
+
+def constant_parts(tree, part, scopes):
+    truths = {repr(scope.value(part)) for scope in scopes}
+    is_number = tree.located.type_of(part) != n.BooleanType()
+    if not is_number and not {"True", "False"} <= truths:
+        return {("always-true" if "True" in truths else "always-false", part.span[1:3])}
+    inner = walk.operands(part)
+    if not (is_number or isinstance(part, n.And | n.Or | n.Not)):
+        inner = [x for x in inner if isinstance(x, n.Call | n.Points)]
+    return set().union(*(constant_parts(tree, x, scopes) for x in inner))
+
+
+def reported(findings):
+    by_line = {(x.code, x.line) for x in findings if x.code in ("gap", "dead-rule")}
+    return by_line | {(x.code, x.span[1:3]) for x in findings if x.code.startswith("always")}
+
+
+@each_policy
+@fewer
+@given(data=st.data())
+def test_check_misses_nothing_and_invents_nothing(policy, data):
+    tree = generated(data, policy)
+    findings = tree.check()
+    assert "could-not-decide" not in {found.code for found in findings}
+    assert reported(findings) == expected_findings(tree)
+    for gap in (found for found in findings if found.code == "gap"):
+        assert set(gap.row) == set(tree.located.used_inputs) and None not in gap.row.values()
+        (outcome,) = brute.outcomes(tree, [gap.row])
+        assert outcome.reached[0][0] is UNWRITTEN_ELSE.body
+
+
+@fewer
+@given(brute.models(arithmetic=True))
+def test_check_with_arithmetic_calls_nothing_dead_that_a_row_fires(model):
+    tree = brute.tree_of(model)
+    dead = {x.line for x in tree.check() if "can never fire" in x.message}
+    for decision, seen in firings(tree, brute.rows(tree)):
+        fired = {truths.index(True) for _, truths in seen if True in truths}
+        assert not dead & {decision.branches[at].span.line for at in fired}
+
+
+def assert_regions_are_exact(old, new):
+    found, rows = dtdsl.diff(old, new, limit=10_000), brute.rows(old, new)
+    assert found.doubt is None
+    moves = [[] for _ in rows]
+    for region in found.regions:
+        *inside, has_example = brute.meeting(region.condition, [*rows, region.row], old, new)
+        assert has_example
+        assert (old.decide(region.row), new.decide(region.row)) == (region.old, region.new)
+        for listed, holds in zip(moves, inside, strict=True):
+            listed += [(region.old, region.new)] * holds
+    pairs = zip(brute.labels(old, rows), brute.labels(new, rows), strict=True)
+    assert moves == [[(a, b)] * (a != b) for a, b in pairs]
+    assert found.equivalent == (not any(moves))
+
+
+@each_policy
+@fewer
+@given(data=st.data())
+def test_diff_lists_exactly_the_rows_that_an_edit_changes(policy, data):
+    model = data.draw(brute.models(policies=[policy]))
+    assert_regions_are_exact(brute.tree_of(model), brute.tree_of(data.draw(brute.edits(model))))
+
+
+@fewer
+@given(st.data())
+def test_diff_lists_exactly_the_rows_on_which_unrelated_trees_differ(data):
+    old = data.draw(brute.models())
+    names, classes = [one.name for one in old.inputs], brute.tree_of(old).classes
+    new = data.draw(brute.strategies.models(arithmetic=False, names=names, classes=classes))
+    assert_regions_are_exact(brute.tree_of(old), brute.tree_of(new))
+
+
+@fewer
+@given(st.data())
+def test_diff_with_arithmetic_claims_no_more_than_is_so(data):
+    model = data.draw(brute.models(arithmetic=True))
+    try:
+        old, new = brute.tree_of(model), brute.tree_of(data.draw(brute.edits(model)))
+    except dtdsl.DtdslError:
+        return  # another type for an input does not suit every expression
+    found, rows = dtdsl.diff(old, new, limit=5), brute.rows(old, new)
+    assert "confirm" not in (found.doubt or "")
+    if found.equivalent:
+        assert brute.labels(old, rows) == brute.labels(new, rows)
+    for region in found.regions:
+        assert old.decide(region.row) == region.old != region.new == new.decide(region.row)
+
+
+@pytest.mark.parametrize("arithmetic", [False, True])
+@each_policy
+@fewer
+@given(data=st.data())
+def test_simplify_keeps_every_decision_and_owns_up_to_probabilities(policy, arithmetic, data):
+    tree = generated(data, policy, arithmetic=arithmetic)
+    with collecting() as notices:
+        simpler = tree.simplify()
+    rows = brute.rows(tree)
+    before, after = brute.outcomes(tree, rows), brute.outcomes(simpler, rows)
+    assert [x.label for x in after] == [x.label for x in before]
+    assert simpler.leaves <= tree.leaves + 1  # a lone unwritten `else` has to be written
+    if "probabilities-change" not in {notice.code for notice in notices}:
+        for one, other in zip(before, after, strict=True):
+            assert other.probabilities == pytest.approx(one.probabilities)
+    if policy == "skip" and not arithmetic:
+        assert not [x for x in simpler.check() if "can never fire" in x.message]
+
+
+@pytest.mark.parametrize("arithmetic", [False, True])
+@each_policy
+@fewer
+@given(data=st.data())
+def test_flat_rules_decide_complete_rows_alike(policy, arithmetic, data):
+    tree = generated(data, policy, arithmetic=arithmetic)
+    try:
+        with collecting() as notices:
+            flat = brute.tree_of(flat_rules(tree.located))
+    except dtdsl.DtdslError as error:
+        assert (error.code, policy, arithmetic) == ("cannot-export", "weigh", True)
+        return
+    assert flat.depth == 1 and flat.leaves >= tree.leaves
+    rows = brute.rows(tree, complete=bool(notices))
+    assert brute.labels(flat, rows) == brute.labels(tree, rows)
+
+
+@each_policy
+@fewer
+@given(data=st.data())
+def test_explain_finds_a_change_of_the_fewest_inputs(policy, data):
+    tree = generated(data, policy)
+    rows = brute.rows(tree)
+    found = tree.explain(data.draw(st.sampled_from(rows)))
+    assert found.doubt is None and found.decision == tree.decide(found.row)
+
+    labels = brute.labels(tree, rows)
+    ways = {
+        frozenset(name for name in row if row[name] != found.row[name])
+        for row, label in zip(rows, labels, strict=True)
+        if label not in (None, found.decision)
+        and all(value is not None or found.row[name] is None for name, value in row.items())
+    }
+    missing = {name for name, value in found.row.items() if value is None}
+    settling = {way for way in ways if way <= missing and found.decision is None}
+    smallest = {x for x in settling or ways if len(x) == min(map(len, settling or ways))}
+    assert {frozenset(change.values) for change in found.changes} == smallest
+    assert set(found.settling) == (set().union(*smallest) if settling else set())
+    for change in found.changes:
+        assert tree.decide(found.row | change.values) == change.decision
+        varied = [found.row | {name: row[name] for name in change.values} for row in rows]
+        inside = brute.meeting(change.condition, varied, tree)
+        kept = [row for row, holds in zip(varied, inside, strict=True) if holds]
+        assert set(brute.labels(tree, kept)) == {change.decision}

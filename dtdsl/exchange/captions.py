@@ -76,7 +76,7 @@ def counts_words(counts: Mapping[int, float], classes: Sequence[n.Value]) -> str
     named, rest = largest[:2], largest[2:]
     if len(rest) == 1:
         named, rest = largest, []
-    parts = [f"{label_words(classes[i])}: {amount(counts[i])}" for i in sorted(named)]
+    parts = [f"{_counted(classes[i])}: {amount(counts[i])}" for i in sorted(named)]
     if rest:
         parts.append(f"{len(rest)} more classes: {amount(sum(counts[i] for i in rest))}")
     return ", ".join(parts)
@@ -96,6 +96,12 @@ def footnotes(checked: Checked) -> list[str]:
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"The rule text has {len(notes) - _MOST_NOTES:,} more such lines."]
     return [*map(caption, notes), _POLICIES[model.policy]]
+
+
+def _counted(label: n.Value) -> str:
+    """A class such as 0 is quoted, or it would be taken for a count."""
+    words = label_words(label)
+    return f"“{words}”" if words[-1].isdigit() else words
 
 
 def _grouped(condition: n.Expression) -> str:

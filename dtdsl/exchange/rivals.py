@@ -17,9 +17,8 @@ from numpy.typing import NDArray
 from dtdsl.data.table import Column, Floats, Table
 from dtdsl.diagnostics import DtdslError, did_you_mean, notify
 from dtdsl.engine.predictions import Predictions
+from dtdsl.exchange import limits
 from dtdsl.language.nodes import LevelsType, Value
-
-RIVAL_CELLS = 500_000_000  # rows times columns, once each level has a column of its own
 
 Rows = NDArray[np.integer[Any]]
 _SCALE_FREE = ("sklearn.dummy", "sklearn.ensemble", "sklearn.naive_bayes", "sklearn.tree")
@@ -62,10 +61,10 @@ class Rival:
         self._labels = table[target].codes()
         columns = [table[key] for key in sorted(table.without(target).columns)]
         widths = [len(_unordered_levels(column)) or 1 for column in columns]
-        if sum(widths) * table.rows > RIVAL_CELLS:
+        if sum(widths) * table.rows > limits.RIVAL_CELLS:
             message = (
                 f"{name} would need {sum(widths):,} columns of {table.rows:,} rows, "
-                f"more than the limit of {RIVAL_CELLS:,} cells"
+                f"more than the limit of {limits.RIVAL_CELLS:,} cells"
             )
             raise DtdslError("limit", message, hint="ignore the columns with the most levels")
         self._columns = columns

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dtdsl.diagnostics import DtdslError
+from dtdsl.exchange import float32
 from dtdsl.language import nodes as n
 from dtdsl.language.values import BOOLEAN, NUMBER, number
 from dtdsl.language.walk import Recursive, unwind
@@ -45,7 +46,7 @@ def from_estimator(estimator: Any, feature_names: Iterable[str] | None, target: 
         name, first, second = n.Name(names[features[node]]), left[node], right[node]
         condition: n.Expression = n.IsMissing(name, negated=True)
         if math.isfinite(thresholds[node]):
-            boundary = n.Literal(number(_boundary(thresholds[node])))
+            boundary = n.Literal(number(float32.boundary(thresholds[node])))
             condition = n.Compare(name, "<=", boundary)
             if missing_goes_left[node]:  # under `skip`, a missing value takes the `else`
                 condition, first, second = n.Compare(name, ">", boundary), second, first
@@ -73,15 +74,6 @@ def label_value(label: Any) -> n.Value:
         return number(label)
     message = f"the class {label!r} is not text, a boolean or a number that a float holds exactly"
     raise DtdslError("bad-argument", message)
-
-
-def _boundary(threshold: float) -> float:
-    """The largest float that scikit-learn sends left: it casts to float32 before it compares."""
-    below = np.float32(threshold)
-    if float(below) > threshold:
-        below = np.nextafter(below, np.float32(-np.inf))
-    halfway = (float(below) + float(np.nextafter(below, np.float32(np.inf)))) / 2
-    return halfway if np.float32(halfway) == below else math.nextafter(halfway, -math.inf)
 
 
 def _names(estimator: Any, given: Iterable[str] | None) -> list[str]:

@@ -9,7 +9,7 @@ from sklearn.utils import all_estimators
 from dtdsl import threads
 from dtdsl.data.table import Column, Table
 from dtdsl.diagnostics import DtdslError, collecting
-from dtdsl.exchange import rivals
+from dtdsl.exchange import limits
 from dtdsl.exchange.rivals import Rival
 from dtdsl.language.nodes import LevelsType, NumberType
 
@@ -115,6 +115,6 @@ def test_every_classifier_predicts_or_is_refused_clearly():
 
 
 def test_the_spread_out_table_is_limited(monkeypatch):
-    monkeypatch.setattr(rivals, "RIVAL_CELLS", 4 * 90 - 1)
+    monkeypatch.setattr(limits, "RIVAL_CELLS", 4 * 90 - 1)
     with pytest.raises(DtdslError, match="4 columns of 90 rows"):
         Rival("SVC", {}, TABLE, "y")

@@ -105,6 +105,16 @@ def test_a_run_gets_a_whole_report(spec, particular):
     assert said.count("✓ Met") + said.count("✗ Not met") == len(results.requirements)
 
 
+def test_each_comparison_names_its_own_metric(tmp_path):
+    spec = f'{{version: 1, extends: "{SPECS}/snow-days-roc.yaml", metrics: [kappa]}}'
+    (tmp_path / "ranked.yaml").write_text(spec)
+    results = dtdsl.run(tmp_path / "ranked.yaml", out=False)
+    said = words(run_html(results))
+    assert {pair.metric for pair in results.comparisons} == {"accuracy", "kappa"}
+    for pair in results.comparisons:
+        assert f"{pair.a} and {pair.b} by {pair.metric}" in said.lower()
+
+
 def test_a_study_of_the_true_error(tmp_path):
     spec = f'{{version: 1, extends: "{SPECS}/true-error.yaml", study: {{samples: 2}}}}'
     (tmp_path / "few.yaml").write_text(spec)

@@ -9,6 +9,7 @@ from dtdsl.version import VERSION
 
 if TYPE_CHECKING:
     from dtdsl import ast as ast
+    from dtdsl.api.evaluated import Evaluation as Evaluation
     from dtdsl.api.evaluation import evaluate as evaluate
     from dtdsl.api.evaluation import metrics as metrics
     from dtdsl.api.evaluation import sample as sample
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from dtdsl.api.learning import learn as learn
     from dtdsl.api.learning import trace as trace
     from dtdsl.api.review import diff as diff
+    from dtdsl.api.runs import Run as Run
     from dtdsl.api.runs import compare as compare
     from dtdsl.api.runs import run as run
     from dtdsl.api.runs import verify as verify
@@ -42,11 +44,13 @@ _HOMES = {
     "importance": "dtdsl.api.learning",
     "frontier": "dtdsl.api.learning",
     "describe": "dtdsl.api.tables",
+    "Evaluation": "dtdsl.api.evaluated",
     "evaluate": "dtdsl.api.evaluation",
     "metrics": "dtdsl.api.evaluation",
     "sample": "dtdsl.api.evaluation",
     "diff": "dtdsl.api.review",
     "import_tree": "dtdsl.api.exchange",
+    "Run": "dtdsl.api.runs",
     "run": "dtdsl.api.runs",
     "verify": "dtdsl.api.runs",
     "compare": "dtdsl.api.runs",

@@ -37,6 +37,13 @@ def allowed() -> int:
     return os.cpu_count() or 1
 
 
+def bound_process(jobs: int) -> None:
+    """For a command: also bounds the libraries' own pools, which they size on import."""
+    _jobs.set(jobs)
+    for library in ("POLARS_MAX", "OPENBLAS_NUM", "MKL_NUM", "OMP_NUM"):
+        os.environ[f"{library}_THREADS"] = str(jobs)
+
+
 @contextmanager
 def limited_to(jobs: int | None) -> Iterator[None]:
     """Bound the threads of the enclosed work. None keeps the bound that is in force."""

@@ -149,7 +149,7 @@ class Tree:
     def _repr_html_(self) -> str:
         from dtdsl.report.notebook import tree_html
 
-        return tree_html(self.located)
+        return tree_html(self._checked)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tree) and self.ast == other.ast

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import sys
 from importlib import import_module
 from typing import NoReturn
 
 import typer
 
-from dtdsl import jit
+from dtdsl import jit, threads
 from dtdsl.diagnostics import Diagnostic, DtdslError, listening
 from dtdsl.version import VERSION
 
@@ -39,11 +40,16 @@ BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 
 
 def main() -> NoReturn:
+    if sys.getfilesystemencoding() == "ascii":  # names in the arguments would arrive garbled
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     notice = "compiling the inner loops; later runs will not have to"
     jit.on_compiling = lambda: _show(Diagnostic("compiling", notice, severity="notice"))
+    # The libraries are imported with the command, before its flags are read.
+    if jobs := re.search(r"\0--jobs[\0=]([1-9][0-9]{0,3})\0", "\0".join([*sys.argv, ""])):
+        threads.bound_process(int(jobs[1]))
     status = execute(sys.argv[1:])
     if status in (BAD_INPUT, CLOSED_PIPE):
         # Python flushes on its way out, and would report a failed write a second time.
@@ -60,7 +66,8 @@ def execute(arguments: list[str]) -> int:
         finally:
             sys.stdout.flush()
     except SystemExit as stop:
-        return int(stop.code or 0)
+        # Typer reports a closed pipe as status 1, which here means that a check failed.
+        return CLOSED_PIPE if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
     except DtdslError as error:
         _show(error.diagnostic)
     except BrokenPipeError:

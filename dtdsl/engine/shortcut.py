@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from dtdsl.data.cells import MISSING
+from dtdsl.data.spellings import MISSING
 from dtdsl.engine.interpreter import COMPARATORS
 from dtdsl.language import nodes as n
 from dtdsl.language import walk

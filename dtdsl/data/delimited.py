@@ -20,12 +20,12 @@ from dtdsl.data.coded import Coded
 from dtdsl.data.layout import HEAD_ROWS, Layout, Record, find_layout
 from dtdsl.data.numbers import shown_decimal
 from dtdsl.data.sheet import Origin, Sheet
-from dtdsl.data.spellings import unguarded
+from dtdsl.data.spellings import has_guards, unguarded
 from dtdsl.diagnostics import DtdslError
 
 SHORT_TEXT = 300_000  # characters: below this, importing Polars costs more than it saves
 _SEPARATORS = "\t;|,"
-_GUARD = r"'\s*[-=+@]"
+_BLANK = f"\n {_SEPARATORS}"
 _EVIDENCE_CELLS = 20_000
 
 
@@ -47,26 +47,24 @@ def delimited_sheets(blocks: Iterator[str], origin: Origin) -> Iterator[Sheet]:
         yield sheet_of(layout, layout.without_footer(layout.rows(records)))
         return
 
+    from dtdsl.data.regular import regular_sheet
+
     text, line = text[len(_first_lines(text, layout.first_line - line)) :], layout.first_line
     # The last lines always wait for the next block, so that the footer is seen whole.
     held_back, rows = HEAD_ROWS + (origin.options.skip_footer or 0), 0
     for block in chain([following] if following else [], blocks, [""]):
-        end = len(text.rstrip(f"\n {origin.separator}"))
-        for _ in range(held_back):
-            end = max(0, text.rfind("\n", 0, end))
-        body = text[: end + 1] if end else ""
-        sheet, lines = _regular_sheet(body, line, layout, rows), body.count("\n")
-        if sheet is None:
+        body = _before_last_lines(text, held_back)
+        if sheet := regular_sheet(body, line, layout, rows):
+            lines = sheet.rows
+        else:
             records, lines = _records(body, line, origin, is_last=False)
-            sheet, body = (
-                sheet_of(layout, layout.rows(records), rows, True),
-                _first_lines(body, lines),
-            )
+            sheet = sheet_of(layout, layout.rows(records), rows, is_long=True)
+            body = _first_lines(body, lines)
         if sheet.rows:
             yield sheet
         text, line, rows = text[len(body) :] + block, line + lines, rows + sheet.rows
     records, _ = _records(text, line, origin, is_last=True)
-    yield sheet_of(layout, layout.without_footer(layout.rows(records)), rows, True)
+    yield sheet_of(layout, layout.without_footer(layout.rows(records)), rows, is_long=True)
 
 
 def sheet_of(
@@ -102,6 +100,15 @@ def _first_lines(text: str, count: int) -> str:
         if not (end := text.find("\n", end) + 1):
             return text
     return text[:end]
+
+
+def _before_last_lines(text: str, count: int) -> str:
+    """Empty rows do not count: a spreadsheet may save thousands below its totals."""
+    end = len(text)
+    while count and end:
+        start = max(0, text.rfind("\n", 0, end))
+        count, end = count - bool(text[start:end].strip(_BLANK)), start
+    return text[: end + 1] if end else ""
 
 
 def _separator(head: str, origin: Origin) -> str:
@@ -142,10 +149,10 @@ def _records(text: str, line: int, origin: Origin, is_last: bool) -> tuple[list[
             yield "\n" if comment and at == done and each.startswith(comment) else each + "\n"
 
     reader = csv.reader(fed(), delimiter=separator, skipinitialspace=True, strict=True)
-    has_guards = "'" in text and re.search(_GUARD, text)
+    is_guarded = has_guards(text)
     try:
         for cells in reader:
-            row = [unguarded(cell) for cell in cells] if has_guards else cells
+            row = [unguarded(cell) for cell in cells] if is_guarded else cells
             is_meant = lines[done][:2] == '""' and lines[done].count('"') == 2
             if not (comment and lines[done].startswith(comment)):
                 records.append(Record(line + done, row, is_meant))
@@ -165,43 +172,3 @@ def _without_padding(text: str, separator: str) -> str:
     """Drops spaces after a closing quote, which the strict reader would refuse."""
     mark = re.escape(separator)
     return re.sub(f'(?m)((?:^|{mark}) *"(?:[^"]|"")*+") *(?={mark}|$)', r"\1", text)
-
-
-def _regular_sheet(text: str, line: int, layout: Layout, before: int) -> Sheet | None:
-    """The block as Polars reads it, if each line is one full row that needs no other care."""
-    import polars as pl
-
-    origin = layout.origin
-    separator, comment = origin.separator or ",", origin.options.comment
-    has_quotes = '"' in text
-    if not text or separator == " " or not separator.isascii() or text[0] == "\ufeff":
-        return None
-    if (comment and f"\n{comment}" in f"\n{text}") or ("'" in text and re.search(_GUARD, text)):
-        return None
-    if has_quotes and (f'{separator} "' in text or '  "' in text or '\n "' in f"\n{text}"):
-        return None
-    try:
-        frame = pl.read_csv(
-            text.encode(), has_header=False, separator=separator, infer_schema=False
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    columns = frame.get_columns()
-    if len(columns) < layout.width or (has_quotes and frame.height != text.count("\n")):
-        return None
-    if any(column.null_count() < frame.height for column in columns[layout.width :]):
-        return None
-    if columns[-1].null_count():  # Polars fills a short row without a word
-        inside = sum(
-            x.str.count_matches(separator, literal=True).sum() for x in columns if has_quotes
-        )
-        if text.count(separator) - inside != frame.height * (len(columns) - 1):
-            return None
-    first = columns[0].fill_null("").str.strip_chars()
-    if layout.header and (first == layout.header.cells[0].strip()).any():
-        return None
-    blank = pl.all_horizontal(pl.all().fill_null("").str.strip_chars() == "")
-    if frame.filter(first == "").select(blank.any()).item():
-        return None
-    stored = {name: columns[position] for name, position in layout.columns.items()}
-    return Sheet(origin, stored, frame.height, np.arange(line, line + frame.height), before)

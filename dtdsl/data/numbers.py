@@ -40,14 +40,21 @@ def read_numbers(sheet: Sheet, name: str) -> Numbers:
     return found
 
 
-def is_zero_padded(sheet: Sheet, name: str) -> bool:
+def is_zero_padded(sheet: Sheet, name: str, numbers: Numbers) -> bool:
     """Whether some cell is like 010: a code, whose digits are not a quantity."""
     cells = sheet.cells(name)
     if isinstance(cells, np.ndarray):
         return False
     if isinstance(cells, Coded):
         return any(re.match(spellings.ZERO_PADDED, str(cell)) for cell in cells.distinct)
-    return bool(cells.str.contains(spellings.ZERO_PADDED).any())
+    import polars as pl
+
+    # The pattern is slow, so it only meets the cells that quicker tests leave in doubt.
+    doubtful = cells.str.starts_with("0").fill_null(False).to_numpy() & (numbers.values >= 1)
+    rest = cells.filter(
+        cells.str.starts_with("00") | cells.str.starts_with(" ") | pl.Series(doubtful)
+    )
+    return bool(rest.str.contains(spellings.ZERO_PADDED).any())
 
 
 def shown_decimal(columns: Iterable[Sequence[str]]) -> str | None:

@@ -42,7 +42,7 @@ ZERO_PADDED = "^ *0[0-9]"
 
 def read_number(text: str, decimal: str = ".") -> float | None:
     """The number that a trimmed text spells, which may be an infinity."""
-    if text.replace(decimal, "", 1).isdigit() and text.isascii():
+    if text.removeprefix("-").replace(decimal, "", 1).isdigit() and text.isascii():
         return float(text.replace(",", "."))
     if not re.fullmatch(NUMBER_PATTERNS[decimal], text, re.ASCII):
         return None
@@ -118,6 +118,11 @@ HARMLESS = r"^\s*(?:[-+]+|[=@]|[-+][0-9.,]+(?:[eE][-+]?[0-9]+)?)\s*$"
 def guarded(text: str) -> str:
     """The text in a form that a spreadsheet shows and does not run."""
     return f"'{text}" if re.match(FORMULA, text) and not re.match(HARMLESS, text) else text
+
+
+def has_guards(text: str) -> bool:
+    """Whether any cell in some lines of a file could have been guarded."""
+    return "'" in text and bool(re.search(r"'\s*[-=+@]", text))
 
 
 def unguarded(text: str) -> str:

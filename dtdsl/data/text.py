@@ -19,7 +19,7 @@ from dtdsl.diagnostics import DtdslError, notify
 from dtdsl.files import STANDARD_STREAM, PathLike, display_name, reporting_failure
 from dtdsl.language.values import show_value
 
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 22
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 _GZIP = b"\x1f\x8b"
 

@@ -1,0 +1,48 @@
+import pytest
+
+from dtdsl.data import delimited, text
+from dtdsl.data.loading import open_table, read_column
+from dtdsl.data.options import ReadOptions
+from dtdsl.diagnostics import collecting
+
+
+@pytest.fixture
+def notices():
+    with collecting() as found:
+        yield found
+
+
+@pytest.fixture
+def sheet(tmp_path, notices):
+    """Opens some text or bytes as a file."""
+
+    def opened(content, file="table.csv", **options):
+        path = tmp_path / file
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return open_table(path, ReadOptions(**options))
+
+    return opened
+
+
+@pytest.fixture
+def read(sheet):
+    """Every column of a file, as Python values."""
+
+    def cells(content, **options):
+        opened = sheet(content, **options)
+        return {name: read_column(opened, name).cells() for name in opened.names}
+
+    return cells
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Makes a short file go the way of a long one: in blocks, through Polars."""
+
+    def shrink(size=150, head=8):
+        monkeypatch.setattr(text, "BLOCK_BYTES", size)
+        monkeypatch.setattr(delimited, "SHORT_TEXT", 0)
+        monkeypatch.setattr(delimited, "HEAD_ROWS", head)
+        monkeypatch.setattr("dtdsl.data.frames._SAMPLE", 2)
+
+    return shrink

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,7 +58,14 @@ class Node:
 
 def read_document(source: Source) -> Node:
     text = source.text.replace("\r\n", "\n").replace("\r", "\n")
-    source = Source(source.name, _without_tabs(text))
+    # Where tabs do all the indenting, one has to line up with the key after a list's "- ".
+    if re.search(r"^ *\t", text, re.MULTILINE) and re.search(r"^\t* +[^\s#]", text, re.MULTILINE):
+        with suppress(DtdslError):
+            return _composed(Source(source.name, _without_tabs(text, 4)))
+    return _composed(Source(source.name, _without_tabs(text, 2)))
+
+
+def _composed(source: Source) -> Node:
     try:
         return _Composer(source).document()
     except yaml.MarkedYAMLError as error:
@@ -70,10 +78,8 @@ def read_document(source: Source) -> Node:
         raise DtdslError("yaml-syntax", message) from None
 
 
-def _without_tabs(text: str) -> str:
+def _without_tabs(text: str, stop: int) -> str:
     """YAML forbids tabs. Outside quotes, each becomes spaces up to the next tab stop."""
-    # Where tabs do all the indenting, one has to line up with the key after a list's "- ".
-    stop = 4 if re.search(r"^\t* +[^\s#]", text, re.MULTILINE) else 2
 
     def spaced(line: str) -> str:
         added = 0
@@ -197,6 +203,9 @@ def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> DtdslError:
     span = _span(source, mark.index, mark.index + 1) if mark else None
     if span and any(quote in source.lines[span.line - 1] for quote in _CURLY_QUOTES[2:]):
         return _curly_quotes(span)
+    if span and "\u00a0" in "".join(source.lines[max(0, span.line - 2) : span.line]):
+        message = "there is a no-break space on this line or the one before"
+        return DtdslError("yaml-syntax", message, span, "type a plain space in its place")
     hint = "quote text that holds any of : , ? # [ ] { } or starts with a symbol"
     if "block" in (error.context or "") and "<block" in problem:
         problem, hint = "this line does not fit here", "line it up with the keys beside it"

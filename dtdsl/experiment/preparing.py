@@ -179,7 +179,7 @@ def _of_test_set(rows: Labelled, column: Column, is_weights: bool) -> Column:
     sheet: Sheet = rows.sheets[1]
     if column.name == rows.target:
         return read_labels(sheet, rows.target, column.levels)
-    if is_weights or column.levels == ():
+    if is_weights or np.isnan(column.values).all():
         return replace(column, values=np.full(sheet.rows, 1.0 if is_weights else np.nan))
     return read_column(sheet, column.name, column.type)
 

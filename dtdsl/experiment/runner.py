@@ -123,8 +123,10 @@ def _across(
     comparisons, ranks = compare_across(scores, names, metric, level)
     merit = ranks.mean_ranks.values() if ranks else -scores.mean(axis=0) * metric.direction
     ranking = sorted(names, key=dict(zip(names, merit, strict=True)).__getitem__)
-    conclusion = verdict.of_ranking(ranking, comparisons).replace("This data", "The results", 1)
-    return comparisons, ranks, f"Over {len(datasets)} data sets: {conclusion}"
+    conclusion = f"Over {len(datasets)} data sets, {verdict.of_ranking(ranking, comparisons)}"
+    if comparisons[0].interval is None:
+        conclusion += " They are too few for any difference to be beyond chance."
+    return comparisons, ranks, conclusion
 
 
 @contextmanager

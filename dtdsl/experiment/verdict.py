@@ -27,7 +27,7 @@ def sentence(found: Comparison, level: float) -> str:
     gap = f"{size} {'higher' if direction > 0 else 'lower'} {evidence}"
     if found.better:
         return f"{first} is better than {second}: its {metric} is {gap}."
-    opening = f"This data cannot tell {first} and {second} apart"
+    opening = f"{first} and {second} cannot be told apart"
     if abs(found.difference) <= ROUNDING:
         return f"{opening}: their {metric} is the same {evidence}."
     return f"{opening}: the {metric} of {first} is {gap}, which could be chance."

@@ -6,8 +6,8 @@ import logging
 import math
 import time
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from dtdsl import threads
@@ -24,7 +24,9 @@ _POLL_SECONDS = 0.5
 @contextmanager
 def performing(bench: Bench, scheduler: str | None) -> Iterator[Perform]:
     if scheduler is None:
-        yield lambda tasks: threads.each(bench.perform, tasks)
+        # Closing stops the threads at once, even if a traceback still holds the unfinished loop.
+        with ExitStack() as started:
+            yield lambda tasks: started.enter_context(closing(_on_threads(bench, tasks)))
         return
     client = _connect(scheduler)
     try:
@@ -35,6 +37,10 @@ def performing(bench: Bench, scheduler: str | None) -> Iterator[Perform]:
         yield lambda tasks: _on_cluster(client, scheduler, shared, tasks)
     finally:
         client.close(timeout=CONNECT_SECONDS)
+
+
+def _on_threads(bench: Bench, tasks: Sequence[Task]) -> Generator[Done]:
+    yield from threads.each(bench.perform, tasks)
 
 
 def _connect(scheduler: str) -> Any:

@@ -43,11 +43,14 @@ def _heading(title: str, dataset: DatasetResult) -> str:
     scheme += [f"{percent(how['test_share'])} tested"] if "test_share" in how else []
     scheme += [plural(how["repeats"], "repeat")] if how.get("repeats", 1) > 1 else []
     scheme += [f"{key} {how[key]}" for key in ("group", "time", "path") if key in how]
+    rows, tested = plural(dataset.rows, "row"), sum(dataset.class_counts)
+    if how["scheme"] == "test-set":
+        rows = f"{plural(dataset.rows - tested, 'row')} to train on and {count(tested)} to test"
     classes = "no positive class, so metrics of one class are averaged over the classes"
     if dataset.positive is not None:
         classes = f"positive class {show_value(dataset.positive)}"
     lines = [
-        f"{title}: {plural(dataset.rows, 'row')}; {', '.join(scheme)}.",
+        f"{title}: {rows}; {', '.join(scheme)}.",
         f"Target {dataset.target}; {classes}. Majority baseline {figure(dataset.baseline)}.",
     ]
     return "\n".join(map(paragraph, lines))
@@ -65,6 +68,7 @@ def _metrics(results: Results, dataset: DatasetResult) -> Iterator[str]:
     ]
     undefined: dict[tuple[str, str], list[str]] = {}
     notes = [f"In brackets: {percent(results.level)} intervals."]
+    notes += ["These figures are over the decided rows. Below, the rest count as wrong."] * has_gaps
     for name in shown:
         for model in models:
             if reason := model.metrics[name].reason:

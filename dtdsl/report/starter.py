@@ -39,7 +39,7 @@ def starter_spec(path: str, sha256: str, labels: Column, reading: ReadOptions) -
 version: {SPEC_VERSION}
 
 data:
-  path: {_inline(path)}  # relative to this file
+  path: {_inline(path)}  # a relative path starts from this file's folder
   target: {_inline(labels.name)}
 {about_positive}
 {options}\

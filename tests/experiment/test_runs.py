@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -120,6 +121,16 @@ def test_the_folder_is_the_same_for_any_jobs_and_its_parts_run_again(cli, specs)
     assert sum(right) / 400 == approx(recorded["learned"]["metrics"]["accuracy"]["value"])
     variant = {"extends": "1/spec.yaml", "resampling": {"scheme": "given", "path": "1/folds.csv"}}
     assert json.loads(json.dumps(quietly(variant).to_json()["models"])) == recorded
+
+
+def test_an_interrupted_run_leaves_no_thread_at_work(specs):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    before = set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt) as held:
+        quietly("specs/missing-values.yaml", jobs=2, progress=interrupt)
+    assert held.traceback and set(threading.enumerate()) <= before
 
 
 def test_a_mapping_writes_nothing(specs):
@@ -259,11 +270,17 @@ def contents(folder):
 
 os.fsync = lambda descriptor: None  # a kill loses nothing that the system already has
 runs, chance = [contents("a"), contents("b")], random.Random(0)
+write_folder(Path("a"), runs[0].items())
 
 def die_at(step):
     # Python announces each file that it opens, and each that it makes, renames or removes.
     steps = itertools.count()
-    sys.addaudithook(lambda *_: next(steps) == step and os.kill(os.getpid(), signal.SIGKILL))
+
+    def count(event, _):
+        if event.startswith(("open", "os.", "shutil.")) and next(steps) == step:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(count)
 
 for _ in range(40):
     step = chance.randrange(150)

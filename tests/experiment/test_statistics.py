@@ -283,12 +283,13 @@ def test_time_orders_the_folds(run):
 
 
 def test_a_test_set_gives_what_learn_and_evaluate_give(run):
-    train = noisy() | {"kind": ["a", "b"] * 60}
-    test = noisy(50, 1) | {"kind": ["b", "c"] * 25}
+    train = noisy() | {"kind": ["a", "b"] * 60, "new": [None] * 120}
+    test = noisy(50, 1) | {"kind": ["b", "c"] * 25, "new": ["text"] * 50}
     sketch = dtdsl.parse('if kind = "a" and x > 1 -> true\nelse -> learn')
     models = {"a": FULL, "b": FULL | {"from": sketch}, "c": ON_X}
     found = run(train, models, {"scheme": "test-set", "path": test})
-    trees = [dtdsl.learn(train, "y", prune="none", sketch=x) for x in (None, sketch)]
+    with collecting():
+        trees = [dtdsl.learn(train, "y", prune="none", sketch=x) for x in (None, sketch)]
     for model, tree in zip(found.models.values(), [*trees, dtdsl.parse(ON_X)], strict=True):
         with collecting():
             alone = dtdsl.evaluate(tree, test, target="y")

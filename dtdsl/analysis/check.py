@@ -15,7 +15,7 @@ from dtdsl.analysis.regions import condition_of, tightened
 from dtdsl.analysis.routes import Chain, Route, Router, unchained
 from dtdsl.analysis.solver import EVERY_ROW, Solver, State
 from dtdsl.analysis.space import Space
-from dtdsl.engine.interpreter import UNWRITTEN_ELSE, Interpreter, Row, leaf_probabilities
+from dtdsl.engine.interpreter import UNWRITTEN_ELSE, Interpreter, Outcome, Row, leaf_probabilities
 from dtdsl.language import nodes as n
 from dtdsl.language import walk
 from dtdsl.language.printer import print_expression
@@ -23,6 +23,7 @@ from dtdsl.language.typecheck import Checked
 from dtdsl.language.values import BOOLEAN, show_value
 
 _LONGEST_CONDITION = 300
+_NEVER_FIRES = "can never fire"
 
 
 def check(checked: Checked) -> list[Finding]:
@@ -35,6 +36,10 @@ def check(checked: Checked) -> list[Finding]:
         message = f"could not decide everything about this file: {TOO_MUCH_WORK}"
         findings.append(Finding.at(checked.model.body, "could-not-decide", message))
     return findings
+
+
+def dead_lines(findings: list[Finding]) -> set[int | None]:
+    return {found.line for found in findings if _NEVER_FIRES in found.message}
 
 
 class _Pass:
@@ -56,6 +61,9 @@ class _Pass:
                 raise
             message = f"could not decide whether {whether}: {why}"
             self.findings.append(Finding.at(at, "could-not-decide", message))
+
+    def outcome(self, row: Row) -> Outcome:
+        return self.interpreter.run(self.model.read(row))
 
     def row(self, state: State | None, *formulas: Formula) -> Row | None:
         witness = self.solver.find(state, *formulas)
@@ -88,7 +96,7 @@ class _Gaps(_Pass):
     def _no_else(self, decision: n.Decision, state: State | None, path: Chain) -> None:
         with self.asking("these rules leave a gap", decision):
             row = self.row(state)
-            if row is None or self.interpreter.run(row).label is not None:
+            if row is None or self.outcome(row).label is not None:
                 return
             region = condition_of(self.solver, tightened(self.solver, unchained(path)))
             where = print_expression(region)
@@ -114,7 +122,7 @@ class _Gaps(_Pass):
                     return
 
     def _is_undecided_by_accident(self, row: Row) -> bool:
-        outcome = self.interpreter.run(row)
+        outcome = self.outcome(row)
         written = (leaf for leaf, _ in outcome.reached if leaf is not UNWRITTEN_ELSE.body)
         return outcome.label is None and all(leaf.label is not n.UNDECIDED for leaf in written)
 
@@ -155,13 +163,13 @@ class _DeadParts(_Pass):
         try:
             hiders, row = self._hiders(wanted, earlier)
         except OutOfReach:
-            return Finding.at(branch, "dead-rule", "this rule can never fire")
+            return Finding.at(branch, "dead-rule", f"this rule {_NEVER_FIRES}")
         if not hiders:
-            message = "this condition is never true, so the rule can never fire"
+            message = f"this condition is never true, so the rule {_NEVER_FIRES}"
             return Finding.at(branch.condition or branch, "always-false", message)
         *others, last = (str(line_of(hider)) for hider in hiders)
         lines = f"lines {', '.join(others)} and {last} take" if others else f"line {last} takes"
-        message = f"this rule can never fire: {lines} all its rows first"
+        message = f"this rule {_NEVER_FIRES}: {lines} all its rows first"
         return Finding.at(branch, "dead-rule", message, row=row)
 
     def _hiders(
@@ -169,15 +177,18 @@ class _DeadParts(_Pass):
     ) -> tuple[list[n.Branch], Row | None]:
         """Few earlier branches that between them take every row, and one such row."""
         hiders: dict[Formula, n.Branch] = {}  # by the formula of getting past each
-        while (row := self.row(wanted, *hiders)) is not None:
-            taken = {id(step.branch) for step in self.interpreter.run(row).steps if step.holds}
-            hider = next(branch for branch in earlier if id(branch) in taken)
+        row = example = self.row(wanted)
+        while row is not None:
+            taken = {id(step.branch) for step in self.outcome(row).steps if step.holds}
+            hider = next((branch for branch in earlier if id(branch) in taken), None)
+            if hider is None:
+                raise OutOfReach("the interpreter did not confirm an example row")
             hiders[~self.model.truth(hider.condition).true] = hider
+            row = self.row(wanted, *hiders)
         for past in list(hiders):
             if self.solver.refutes(wanted, *(other for other in hiders if other is not past)):
                 del hiders[past]
-        found = sorted(hiders.values(), key=line_of)
-        return found, self.row(wanted)
+        return sorted(hiders.values(), key=line_of), example
 
     def _constant_parts(self, whole: n.Expression, state: State, can_be_true: bool = False) -> None:
         pending = [whole]

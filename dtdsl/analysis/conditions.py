@@ -67,7 +67,7 @@ class Conditions:
             for part in parts
         )
         view = self.views.get(names.pop()) if is_plain and len(names) == 1 else None
-        own = (0, 1 << view.axis.index) if view else ()
+        own = (0, 1 << view.axis.index) if view and not view.lookalikes else ()
         return view if all(formula.axes in own for formula in self.truth(condition)) else None
 
     def _truth(self, condition: n.Expression) -> Truth:

@@ -37,6 +37,15 @@ def simplify(checked: Checked) -> n.Model:
         notify("dead-rule-kept", message, simplifier.spared[0].span)
 
     simpler = _whole_again(_with_header(model, checked.model), checked)
+    for name, view in simplifier.model.views.items():
+        left = view.lookalikes & set(simpler.compared_texts.get(name, ()))
+        if left and left != view.lookalikes:
+            texts = ", ".join(map(show_value, sorted(view.lookalikes)))
+            message = (
+                f"nothing is changed, since without some of {texts} a cell would match another"
+            )
+            notify("misspelt-level", message, hint=f"declare the levels of `{name}`")
+            return checked.model
     if lost := [show_value(label) for label in checked.classes if label not in simpler.classes]:
         notify("class-dropped", f"no leaf is left that gives {', '.join(lost)}")
     if simplifier.joiner.blended:
@@ -50,15 +59,15 @@ def simplify(checked: Checked) -> n.Model:
 class _Simplifier:
     def __init__(self, checked: Checked) -> None:
         space = Space([checked])
-        self._checked, self._model, self._policy = checked, space.models[0], checked.model.policy
+        self._checked, self.model, self._policy = checked, space.models[0], checked.model.policy
         self._solver, self._prover = Solver(space), Solver(space)  # each with a budget of its own
-        self._comparer = Comparer(self._prover, self._model, self._model)
-        self._rewriter = Rewriter(self._solver, self._model)
+        self._comparer = Comparer(self._prover, self.model, self.model)
+        self._rewriter = Rewriter(self._solver, self.model)
         self._kept = Kept(false=self._policy != "skip")
         self._all_known = space.all_known()
         self._around: list[tuple[Branches, int]] = []  # the way down to the block in hand
         self.spared: list[n.Branch] = []  # dead rules that could not go
-        self.joiner = Joiner(self._solver, self._model, self._changes_no_decision)
+        self.joiner = Joiner(self._solver, self.model, self._changes_no_decision)
 
     @property
     def ran_out(self) -> bool:
@@ -87,9 +96,9 @@ class _Simplifier:
             if len(shorter) < len(branches) and shorter[-1] is branches[-1]:
                 branches = shorter  # the branch is gone, and the next one has its place
                 continue
-            branches, truth = shorter, self._model.truth(shorter[at].condition)
+            branches, truth = shorter, self.model.truth(shorter[at].condition)
             self._around.append((branches, at))
-            inside = self._solver.assume(here, self._model.followed(truth))
+            inside = self._solver.assume(here, self.model.followed(truth))
             body = yield self._block(branches[at].body, inside)
             self._around.pop()
             if body is not branches[at].body:
@@ -110,7 +119,7 @@ class _Simplifier:
             proposal = _with_condition(branches, at, bolder)
             if self._changes_no_decision(branches, proposal):
                 return proposal
-            if bolder == NEVER and self._solver.refutes(state, self._model.truth(exact).true):
+            if bolder == NEVER and self._solver.refutes(state, self.model.truth(exact).true):
                 self.spared.append(branches[at])
         if exact == condition and not isinstance(exact, n.Literal):
             return branches

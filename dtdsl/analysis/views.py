@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from dtdsl.analysis.axes import MISSING, Axis, Line, Listed, bit
-from dtdsl.data.cells import Matcher
+from dtdsl.data.cells import Matcher, folded
 from dtdsl.engine.interpreter import COMPARATORS
 from dtdsl.language import nodes as n
-from dtdsl.language.values import levels_of
+from dtdsl.language.values import TEXT, levels_of
 
 
 class View:
@@ -22,6 +22,10 @@ class View:
         self._levels = levels_of(declared.type)
         self._listed = dict.fromkeys(self._levels or texts)
         self._matcher = Matcher(self._listed)
+        # Open texts that are told apart only for as long as the file names each of them.
+        named = {*texts, self.default} if declared.type == TEXT else set()
+        spellings = Counter(folded(text) for text in named if isinstance(text, str))
+        self.lookalikes = {text for text in texts if spellings[folded(text)] > 1}
 
         self._cells: dict[n.Value | None, int] = defaultdict(int)  # by the value that is read
         if isinstance(axis, Listed):

@@ -42,7 +42,7 @@ def check(tree: Tree, data: Any = None, target: str | None = None, **reading: An
         from dtdsl.analysis import fit
 
         # That no row reaches a rule is no news if none can.
-        dead = {found.line for found in findings if "can never fire" in found.message}
+        dead = checking.dead_lines(findings)
         fitting = fit.findings(checked, sheet, target)
         findings += [x for x in fitting if x.code != "unreached-rule" or x.line not in dead]
     return unsilenced(findings, checked.model, has_data=sheet is not None)

@@ -51,8 +51,6 @@ def _split(setting: str, inputs: tuple[str, ...]) -> tuple[str, str]:
             is_quoted = len(value) > 1 and value[0] == value[-1] == '"'
             return name, value[1:-1] if is_quoted else value
     given = setting.partition("=")[0]
-    listed: str | None = (
-        f"the inputs are {', '.join(map(show_name, inputs[:12]))}" if inputs else None
-    )
-    hint = did_you_mean(given, inputs, show_name) or listed
-    raise DtdslError("unknown-input", f"`{given}` is not an input", hint=hint)
+    listed = f"the inputs are {', '.join(map(show_name, inputs[:12]))}" if inputs else None
+    near = did_you_mean(given, inputs, show_name)
+    raise DtdslError("unknown-input", f"`{given}` is not an input", hint=near or listed)

@@ -97,7 +97,9 @@ def _impact(impact: Impact) -> Iterator[str]:
 
 
 def _scoring(scoring: Scoring) -> Iterator[str]:
-    positive = "" if scoring.positive is None else f", with {show_value(scoring.positive)} positive"
+    positive = ""
+    if scoring.positive is not None:
+        positive = f", where the positive class is {show_value(scoring.positive)}"
     yield paragraph(
         f"Against `{scoring.target}` in {plural(scoring.rows, 'labelled row')}{positive}. "
         "An undecided row counts as wrong."

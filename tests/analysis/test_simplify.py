@@ -70,6 +70,11 @@ def test_a_dead_rule_stays_if_missing_values_depend_on_it():
     assert simplified(SKIP + text) == (SKIP + "-> 1", ["class-dropped"])
 
 
+def test_a_text_stays_if_its_cells_would_otherwise_match_another_spelling():
+    text = 'if t = "a" -> 1\nelif t = "A" -> 2\nelse -> 2'
+    assert simplified(text) == (text, ["misspelt-level"])
+
+
 def test_it_says_when_probabilities_change():
     assert simplified("if x -> 1 {1: 2}\nelse -> 1 {1: 3, 2: 1}") == (
         "-> 1 {1: 5, 2: 1}",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,7 @@ class Column:
         return np.fmax(self.values, -1).astype(np.int32)
 
     def take(self, rows: NDArray[Any] | slice) -> Column:
-        return replace(self, values=self.values[rows])
+        return Column(self.name, self.type, self.values[rows])
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dtdsl.jit import compiled_kernel, inlined, kernel
+from dtdsl.jit import compiled_kernel, inlined, kernel, lean_kernel
 
 Array = NDArray[Any]
 
@@ -36,30 +36,35 @@ class Nodes(NamedTuple):
 
 
 @inlined
-def _test(nodes: Nodes, node: int, value: float) -> int:
+def _test(nodes: Nodes, node: Any, value: float) -> int:
     start = nodes.level_start[node]
     if start >= 0 and value == value:
         return int(nodes.level_fails[start + int(value)])
     return int(value > nodes.threshold[node]) + 2 * int(value != value)
 
 
-@kernel
+@lean_kernel
 def descend(nodes: Nodes, matrix: Array, leaf: Array) -> None:
     """Each row's leaf. Rows step in blocks, so that the processor overlaps their waits."""
-    at = np.empty(_BLOCK, np.uint32)
+    column, threshold, step = nodes.column, nodes.threshold, nodes.step
+    only_thresholds = len(nodes.level_fails) == 0
     for first in range(0, len(leaf), _BLOCK):
-        size = min(_BLOCK, len(leaf) - first)
-        at[:] = nodes.root
+        at, block = leaf[first : first + _BLOCK], matrix[:, first : first + _BLOCK]
+        for row in range(len(at)):
+            at[row] = nodes.root
         furthest = nodes.root
         while furthest >= nodes.first_branch:
             furthest = 0
-            for offset in range(size):
-                node = at[offset]
-                value = matrix[nodes.column[node], np.uint64(first + offset)]
-                at[offset] = nodes.step[node, np.uint64(_test(nodes, node, value))]
-                furthest = max(furthest, int(at[offset]))
-        for offset in range(size):
-            leaf[first + offset] = SEVERAL if at[offset] == nodes.first_branch - 1 else at[offset]
+            for row in range(len(at)):
+                node = np.uint32(at[row])  # unsigned, so that it needs no check for wrapping round
+                value = block[column[node], np.uint32(row)]
+                result = int(not value <= threshold[node]) + int(value != value)
+                if not only_thresholds:
+                    result = _test(nodes, node, value)
+                at[row] = onward = step[node, np.uint32(result)]
+                furthest = max(furthest, int(onward))
+        for row in range(len(at)):
+            at[row] = SEVERAL if at[row] == nodes.first_branch - 1 else at[row]
 
 
 @kernel

@@ -97,7 +97,7 @@ def _are_numbers(sheet: Sheet, name: str, numbers: Numbers, is_nominal: bool) ->
             return False
         if strays and not _are_slips(strays, len(values), lambda: len(np.unique(values))):
             return False
-    return not is_zero_padded(sheet, name, numbers)
+    return not is_zero_padded(sheet, name)
 
 
 def _are_dates(sheet: Sheet, coded: Coded) -> bool:

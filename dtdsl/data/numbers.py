@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -40,21 +39,16 @@ def read_numbers(sheet: Sheet, name: str) -> Numbers:
     return found
 
 
-def is_zero_padded(sheet: Sheet, name: str, numbers: Numbers) -> bool:
+def is_zero_padded(sheet: Sheet, name: str) -> bool:
     """Whether some cell is like 010: a code, whose digits are not a quantity."""
     cells = sheet.cells(name)
     if isinstance(cells, np.ndarray):
         return False
+    # Such texts sort from "00" up to "0:", and comparing is far quicker than a pattern.
     if isinstance(cells, Coded):
-        return any(re.match(spellings.ZERO_PADDED, str(cell)) for cell in cells.distinct)
-    import polars as pl
-
-    # The pattern is slow, so it only meets the cells that quicker tests leave in doubt.
-    doubtful = cells.str.starts_with("0").fill_null(False).to_numpy() & (numbers.values >= 1)
-    rest = cells.filter(
-        cells.str.starts_with("00") | cells.str.starts_with(" ") | pl.Series(doubtful)
-    )
-    return bool(rest.str.contains(spellings.ZERO_PADDED).any())
+        return any("00" <= str(cell) < "0:" for cell in cells.distinct)
+    texts = cells.str.strip_chars() if (cells < "!").any() else cells
+    return bool(((texts >= "00") & (texts < "0:")).any())
 
 
 def shown_decimal(columns: Iterable[Sequence[str]]) -> str | None:

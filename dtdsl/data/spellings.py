@@ -37,7 +37,6 @@ def _number_pattern(decimal: str, thousands: str) -> str:
 # By decimal mark, and written so that both Python and Polars can run them.
 NUMBER_PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 NUMBER_ORNAMENTS = {".": f"[,{_GAPS}{_CURRENCIES}]", ",": f"[.{_GAPS}{_CURRENCIES}]"}
-ZERO_PADDED = "^ *0[0-9]"
 
 
 def read_number(text: str, decimal: str = ".") -> float | None:

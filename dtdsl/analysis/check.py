@@ -141,13 +141,16 @@ class _DeadParts(_Pass):
             agrees = agrees or self._same_outcome(block)
             state: State | None = around
             for at, branch in enumerate(block.branches):
-                true = self.model.truth(branch.condition).true
-                inside = self.solver.assume(state, true)
+                truth = self.model.truth(branch.condition)
+                inside = self.solver.assume(state, truth.true)
                 if self._fires(block, at, around, inside) and inside is not None:
-                    pending.append((branch.body, inside, agrees))
+                    if isinstance(branch.body, n.Decision):
+                        # Unless the policy skips, rows also enter on an unknown condition.
+                        entering = self.solver.assume(state, self.model.followed(truth))
+                        pending.append((branch.body, entering or inside, agrees))
                     if branch.condition is not None:
                         self._constant_parts(branch.condition, around, can_be_true=True)
-                state = self.solver.assume(state, ~true)
+                state = self.solver.assume(state, ~truth.true)
 
     def _fires(self, decision: n.Decision, at: int, around: State, inside: State | None) -> bool:
         branch = decision.branches[at]

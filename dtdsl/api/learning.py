@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, fields
+from numbers import Integral
 from typing import Any
 
 from dtdsl import threads
@@ -78,7 +79,7 @@ def trace(
         if chosen.criterion is None:
             message = f"{chosen.algorithm} does not choose one split at a time, so it has no trace"
             raise DtdslError("bad-option", message, hint="trace id3, c45 or cart")
-        tree = Tree(trainer.fit(watch=recorder).model)
+        tree = Tree._of(trainer.fit(watch=recorder).checked)
     return Trace(trainer.classes, chosen.criterion, tuple(recorder.steps()), tree)
 
 
@@ -104,7 +105,7 @@ def importance(
     """The inputs, most important first: by gain and, given labelled rows, by permutation."""
     tree = as_tree(tree)
     checked, drops = tree.located, {}
-    if not all(isinstance(x, int) for x in (repeats, seed)) or repeats < 2 or seed < 0:
+    if not all(isinstance(x, Integral) for x in (repeats, seed)) or repeats < 2 or seed < 0:
         raise DtdslError("bad-option", "repeats is a whole number from 2, and seed one from 0")
     if data is not None:
         target = _target(target, tree)
@@ -145,5 +146,7 @@ def _target(given: str | None, tree: Tree | None) -> str:
     target = tree.target if given is None and tree else given
     if not isinstance(target, str):
         hint = "name its column: --target COLUMN"
+        if target is not None:
+            hint = "put the labels in a column of the data, and give its name as the target"
         raise DtdslError("no-target", "what to predict is not given", hint=hint)
     return target

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from dtdsl.language.nodes import Model, Value
 from dtdsl.language.parser import parse_file, parse_text
 from dtdsl.language.printer import print_model
 from dtdsl.language.typecheck import Checked, typecheck
+from dtdsl.language.wellformed import require_wellformed
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -33,6 +35,7 @@ class Tree:
         if not isinstance(ast, Model):
             hint = "dtdsl.parse reads rule text, and dtdsl.load a file"
             raise DtdslError("bad-argument", "a Tree is built from a dtdsl.ast.Model", hint=hint)
+        require_wellformed(ast)
         self._checked = typecheck(ast)
 
     @classmethod
@@ -105,7 +108,7 @@ class Tree:
         return export(self, to, **options)
 
     def save(self, path: PathLike) -> None:
-        write_file(path, str(self))
+        write_file(_path(path), str(self))
 
     @cached_property
     def located(self) -> Checked:
@@ -167,13 +170,22 @@ def parse(text: str, name: str = "<text>") -> Tree:
     if not isinstance(text, str):
         hint = "dtdsl.load reads a file"
         raise DtdslError("bad-argument", "dtdsl.parse takes rule text", hint=hint)
-    return Tree(parse_text(text, name))
+    return Tree._of(typecheck(parse_text(text, name)))
 
 
 def load(path: PathLike) -> Tree:
     """The tree in a rule file."""
-    return Tree(parse_file(path))
+    if isinstance(path, str) and "-> " in path and not os.access(path.replace("\0", ""), os.F_OK):
+        hint = "dtdsl.parse reads rule text"
+        raise DtdslError("bad-argument", "this is rule text, not the path of a file", hint=hint)
+    return Tree._of(typecheck(parse_file(_path(path))))
 
 
 def as_tree(rules: Tree | PathLike) -> Tree:
     return rules if isinstance(rules, Tree) else load(rules)
+
+
+def _path(given: PathLike) -> PathLike:
+    if not isinstance(given, str | os.PathLike):
+        raise DtdslError("bad-argument", f"{given!r:.60} is not the path of a rule file")
+    return given

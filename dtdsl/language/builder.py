@@ -125,7 +125,9 @@ class _Builder:
 
     def named_type(self, word: Token, *bounds: Any) -> n.Type:
         if word not in _TYPES:
-            hint = did_you_mean(word, _TYPES) or 'levels go in double quotes: "a", "b"'
+            hint = (
+                did_you_mean(word, _TYPES) or f'there are {", ".join(_TYPES)} and levels: "a", "b"'
+            )
             raise self._error("unknown-type", f"`{word}` is not a type", word, hint)
         declared = _TYPES[word]
         if not bounds:

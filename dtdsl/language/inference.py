@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -66,7 +67,9 @@ class Inference:
         elif type(found) is not type(wanted):
             what = "a condition" if wanted == BOOLEAN else "a number"
             hint = self._origin(expression)
-            if wanted == BOOLEAN:
+            if wanted == BOOLEAN and isinstance(expression, n.Literal):
+                hint = 'for one of several values, write x in ("a", "b")'
+            elif wanted == BOOLEAN:
                 hint = hint or "compare it with a value"
             elif isinstance(found, n.LevelsType) and found.ordered:
                 hint = "rank(...) gives a level's position"
@@ -166,7 +169,7 @@ class Inference:
                 f"{_quote(left)} is {describe(first)} and cannot be compared with "
                 f"{_quote(right)}, which is {describe(second)}"
             )
-            hint = self._origin(left) or self._origin(right) or _spelling_hint(first, right)
+            hint = self._origin(left) or self._origin(right) or _spelling_hint(left, first, right)
             raise DtdslError("type-mismatch", message, right.span, hint)
         self._note_literal(left, first, right)
         self._note_literal(right, second, left)
@@ -246,10 +249,16 @@ def _require_order(left: n.Expression, first: n.Type, right: n.Expression, secon
         if not isinstance(found, n.NumberType | n.DateType):
             message = f"{_quote(side)} is {describe(found)} and has no order"
             hint = "compare with = or !=" if found == BOOLEAN else _ORDER_HINT
+            if isinstance(right, n.Literal) and re.fullmatch(r"\d{4}-\d\d-\d\d", str(right.value)):
+                hint = f"for a date, write date({show_value(right.value)})"
             raise DtdslError("not-ordered", message, side.span, hint)
 
 
-def _spelling_hint(wanted: n.Type, found: n.Expression) -> str | None:
+def _spelling_hint(subject: n.Expression, wanted: n.Type, found: n.Expression) -> str | None:
+    if isinstance(subject, n.Literal) and isinstance(subject.value, str):
+        return f"as a name, write {show_name(subject.value)}"
+    if isinstance(wanted, n.DateType) and isinstance(found, n.Arithmetic):
+        return 'a date is written date("2024-03-14")'
     if isinstance(found, n.Literal) and isinstance(found.value, str):
         is_date = isinstance(wanted, n.DateType)
         return f"write date({show_value(found.value)})" if is_date else "leave out the quotes"
@@ -260,6 +269,10 @@ def _unsettled(use: n.Name, may_be_text: bool) -> DtdslError:
     hint = f"declare it, as in: input {show_name(use.name)}: number"
     if may_be_text:
         hint = f"if this is a value, write {show_value(use.name)}; if it is a column, declare it"
+        if (word := use.name.lower()) in ("true", "false"):
+            hint = f"write `{word}` in lower case"
+        elif word in ("missing", "null", "none", "na", "nan"):
+            hint = f"write `is missing` or, for a text, {show_value(use.name)}"
     message = f"nothing in the file settles the type of {_quote(use)}"
     return DtdslError("unsettled-type", message, use.span, hint)
 

@@ -15,11 +15,13 @@ from dtdsl import limits
 from dtdsl.diagnostics import DtdslError, Source, Span
 from dtdsl.files import PathLike, read_source
 from dtdsl.language.builder import build
+from dtdsl.language.collector import collector_paused
 from dtdsl.language.layout import Layout
 from dtdsl.language.nodes import LANGUAGE_VERSION, Model
 from dtdsl.language.syntax_errors import stray_character, unexpected_token
 
 _VERSION_LINE = re.compile(r"(?:\s++|#[^\n]*+)*+dtdsl[ \t]+([0-9]{1,9})\b")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def parse_file(path: PathLike) -> Model:
@@ -27,6 +29,7 @@ def parse_file(path: PathLike) -> Model:
     return parse_text(source.text, source.name)
 
 
+@collector_paused()
 def parse_text(text: str, name: str = "<text>") -> Model:
     """The file's syntax tree, not yet type checked."""
     if len(text) > limits.RULE_FILE_BYTES:
@@ -35,6 +38,9 @@ def parse_text(text: str, name: str = "<text>") -> Model:
     text = text.removeprefix("\ufeff")
     source = Source(name, text if "\n" in text else text.replace("\r", "\n"))
     _refuse_newer_version(source)
+    if half := _SURROGATE.search(text):
+        line = text.count("\n", 0, half.start()) + 1
+        raise DtdslError("encoding", f"{name}, line {line}: this is not Unicode text")
 
     layout = Layout(source)
     parser: Any = _lark().parse_interactive(source.text)

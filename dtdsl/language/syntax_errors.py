@@ -29,7 +29,23 @@ _CHARACTER_HINTS = {
     "|": "write `or`",
     "!~": "write `not`",
     "[]": "lists go in round brackets",
+    "%$\u20ac\u00a3": "write a number without its unit, and a name with such a sign in backticks",
     ";": "put each statement on a line of its own",
+}
+
+# Two neighbouring tokens, as other languages have them.
+_PAIR_HINTS = {
+    "else if": "write `elif`",
+    ": ->": "leave out the `:`",
+    "elif ->": "a branch with no condition is `else`",
+    "= >": "write >= to compare, and `->` before a label",
+    "= <": "write <=",
+    "< >": "write !=",
+    "== =": "write =",
+    "!= =": "write !=",
+    "- >": "write `->` with no space inside",
+    "* *": "write ^",
+    "output :": 'name the column too: output NAME: "a", "b"',
 }
 
 # What to say is missing, by a token that only that place expects. The first match wins.
@@ -45,7 +61,7 @@ _EXPECTED = (
     ({"STRING", "NUMBER"}, "a value", 'such as "text" or 3'),
     ({"STRING"}, "text in double quotes", None),
     ({"NUMBER"}, "a number", None),
-    ({"MISSING"}, "`missing`", "`is` only tests for a missing value; compare with ="),
+    ({"MISSING"}, "`missing`", "write `is missing` or `is not missing`, or compare with ="),
     ({"RPAR"}, "`)`", "join conditions with `and` or `or`, and separate items with commas"),
     ({"RBRACE"}, "`,` or `}`", None),
     ({"ARROW", "COLON"}, "`->` or `:`", "is a comparison such as >, or an `and` or `or`, missing?"),
@@ -55,7 +71,7 @@ _EXPECTED = (
     ({"FOR"}, "`for` and a label", None),
     ({"AND"}, "`and`", "write `between A and B`"),
     ({"EQUALS"}, "`=`", None),
-    ({"LPAR"}, "`(`", None),
+    ({"LPAR"}, "`(`", "a list goes in brackets: x in (1, 2); a range is `x between 1 and 5`"),
     ({"IN"}, "`in`", "`not` goes before the whole condition"),
     ({"TO"}, "`to`", None),
     ({"UNKNOWN"}, "`unknown`", None),
@@ -122,26 +138,50 @@ def _order(word: str) -> str:
         return "examples go after the decision, not indented"
     if word in ("and", "or"):
         return "a line only continues inside brackets: put the condition in ( )"
+    if word in ("elseif", "elsif"):
+        return "write `elif`"
+    if word in ("end", "endif", "fi"):
+        return "a block ends where its indentation does"
+    if word == "/":
+        return "a comment starts with #"
     if word == "->":
         return "a block holds one decision or one leaf: did you mean `else ->`?"
-    return did_you_mean(word, _STATEMENTS, "`{}`".format) or "a leaf is written `-> LABEL`"
+    usual = "a leaf is written `-> LABEL`, and a named value `let NAME = ...`"
+    return did_you_mean(word, _STATEMENTS, "`{}`".format) or usual
+
+
+def _declaration_slip(statement: Sequence[Token]) -> str | None:
+    token = statement[-1]
+    if ":" not in statement:
+        if token == ",":
+            return "each input has a line of its own"
+        return "write NAME: TYPE; a name with spaces goes in backticks"
+    if token == "," and statement[-2].type == "NAME":
+        return 'levels go in double quotes: "a", "b"'
+    return 'list ordered levels from the lowest: "a" < "b"' if token == ">" else None
 
 
 def _common_slip(statement: Sequence[Token], expected: Collection[str]) -> str | None:
     token = statement[-1]
     before = statement[-2] if len(statement) > 1 else Token("", "")
-    if token == "if" and before == "else":
-        return "write `elif`"
+    if hint := _PAIR_HINTS.get(f"{before} {token}"):
+        return hint
+    if before == "else" and len(statement) == 2 and token.type in ("NAME", "QUOTED_NAME"):
+        return "`else` takes no condition: write `elif`, or `else -> LABEL`"
+    if token in ("elif", "else") and "_EOL" in expected:
+        return "each branch starts a line of its own"
+    if token.type in ("LESS", "COMPARATOR", "EQUALS") and before in ("and", "or"):
+        return "name the input again: x > 5 and x < 9"
+    if statement[0] in ("input", "output") and (hint := _declaration_slip(statement)):
+        return hint
     if token.type == "NAME" and token.lower() in RESERVED:
         return f"write `{token.lower()}` in lower case"
     if token in RESERVED and "QUOTED_NAME" in expected and "LPAR" not in expected:
         return f"as a name, this reserved word goes in backticks: `{token}`"
     if token.isidentifier() and "STRING" in expected and "NAME" not in expected:
         return f"text goes in double quotes: {show_value(str(token))}"
-    if token == "then" or (before, token) == ("=", ">"):
+    if token == "then":
         return "write `->`"
-    if (before, token) == ("<", ">"):
-        return "write !="
     if before == ":" and "_EOL" in expected:
         return "write `->` in place of the `:`, or start an indented block on the next line"
     if token.type == "NAME" and before.type == "NAME":

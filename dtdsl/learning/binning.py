@@ -53,7 +53,7 @@ def _binning(how: Any) -> Binning:
                 return method, int(count)
             how = how.split(",")
         edges = np.array([float(edge) for edge in ([how] if isinstance(how, Real) else how)])
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise DtdslError("bad-option", f"cannot read the bins {how!r}", hint=_FORMS) from None
     if not (len(edges) and np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
         raise DtdslError("bad-option", "bins: edges must be finite numbers in rising order")

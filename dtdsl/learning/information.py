@@ -16,7 +16,8 @@ def entropy(counts: Counts) -> float:
     """The entropy of class counts or probabilities: `entropy([9, 5])` is 0.940."""
     parts = _numbers(counts)
     total = sum(parts)
-    return sum((part / total * math.log2(total / part) for part in parts if part), 0.0)
+    shares = (part / total for part in parts if part)
+    return sum((-share * math.log2(share) for share in shares if share), 0.0)
 
 
 def remainder(branches: Iterable[Counts]) -> float:
@@ -44,8 +45,9 @@ def gain_ratio(branches: Iterable[Counts], missing: float = 0) -> float:
 def _numbers(counts: Any) -> list[float]:
     given = counts.values() if isinstance(counts, Mapping) else counts
     parts: list[Any] = list(given) if isinstance(given, Iterable) else [None]
-    if not all(isinstance(part, Real) and 0 <= float(part) < math.inf for part in parts):
-        raise DtdslError("bad-argument", "counts are a list of numbers from 0, such as [9, 5]")
+    if not all(isinstance(part, Real) and not part < 0 and part < 1e300 for part in parts):
+        message = "counts are a list of numbers from 0 to 1e300, such as [9, 5]"
+        raise DtdslError("bad-argument", message)
     return [float(part) for part in parts]
 
 

@@ -30,7 +30,7 @@ class _Term(NamedTuple):
 
 def fit_linear(sample: Sample) -> n.Model:
     problem = sample.problem
-    if len(problem.classes) != 2:
+    if len(problem.classes) > 2:
         message = (
             f"linear needs two classes, and `{problem.target.name}` has {len(problem.classes)}"
         )
@@ -38,13 +38,15 @@ def fit_linear(sample: Sample) -> n.Model:
     # Rows in an order of their own make the rounding errors, and so the text, always the same.
     rows = sample.rows[np.lexsort((sample.weights[sample.rows], problem.fingerprints[sample.rows]))]
     labels = problem.labels[rows]
+    weights = sample.weights[rows] * sample.class_weights[labels]
+    if len(problem.classes) == 1:
+        return _one_leaf(sample, 0, labels, weights)
     terms = _terms(sample, rows)
     design = np.empty((len(rows), len(terms)))
     for position, (feature, level) in enumerate(terms):
         values = sample.values(feature, rows, training=True)
         is_rank = feature.column.levels is not None
         design[:, position] = values + is_rank if level is None else values == level
-    weights = sample.weights[rows] * sample.class_weights[labels]
     slopes, constant = _least_squares(design, labels, weights, bool(sample.options.intercept))
 
     kept = [(term, slope) for term, slope in zip(terms, slopes, strict=True) if slope]
@@ -54,6 +56,8 @@ def fit_linear(sample: Sample) -> n.Model:
         name += "_"
     costs = problem.costs - problem.costs.diagonal()[:, None]
     cut_off = _short(costs[0, 1] / (costs[0, 1] + costs[1, 0])) if costs.sum() > 0 else 0.5
+    if not kept:
+        return _one_leaf(sample, int(constant > cut_off), labels, weights)
     above = n.Compare(n.Name(name), ">", n.Literal(cut_off))
 
     def with_counts(counts: Floats) -> n.Model:
@@ -73,6 +77,14 @@ def fit_linear(sample: Sample) -> n.Model:
     visits = Compiled(typecheck(with_counts(counts))).visits(table)
     np.add.at(counts, (visits.leaves, labels[visits.rows]), visits.shares * weights[visits.rows])
     return with_counts(rounded(counts, min(1.0, weights.min())))
+
+
+def _one_leaf(sample: Sample, label: int, labels: np.ndarray, weights: Floats) -> n.Model:
+    """With no term, the score is the same for every row."""
+    classes = sample.problem.classes
+    counts = rounded(np.bincount(labels, weights).astype(float), min(1.0, weights.min()))
+    leaf = n.Leaf(classes[label], None, leaf_counts(classes, counts))
+    return declared_model(leaf, (), sample, policy_for(sample))
 
 
 def _terms(sample: Sample, rows: np.ndarray) -> list[_Term]:
@@ -136,6 +148,6 @@ def _formula(terms: list[tuple[_Term, float]], constant: float) -> n.Expression:
     for items in indicators.values():
         operators.append("+")
         operands.append(n.Points(tuple(items)))
-    if len(operands) < 2:
-        return operands[0] if operands else n.Literal(0)
+    if len(operands) == 1:
+        return operands[0]
     return n.Arithmetic(tuple(operands), tuple(operators[1:]))

@@ -65,12 +65,12 @@ class Problem:
 
     @cached_property
     def costs(self) -> Floats:
-        return cost_matrix(self.options.costs or {}, self.classes)
+        return cost_matrix({} if self.options.costs is None else self.options.costs, self.classes)
 
     @cached_property
     def class_weights(self) -> Floats | None:
         """None stands for `balanced`, which each sample works out from its own rows."""
-        given: Any = self.options.class_weights or {}
+        given: Any = {} if self.options.class_weights is None else self.options.class_weights
         if not isinstance(given, Mapping):
             texts = [str(text) for text in (given if isinstance(given, list | tuple) else [given])]
             if texts == ["balanced"]:

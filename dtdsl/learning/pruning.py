@@ -51,7 +51,10 @@ def _reduced_error(sample: Sample, watch: Watcher | None) -> tuple[Grown, Sample
     tree = grow(growing, watch)
     held_counts = tally_rows(tree, growing, sample.weights * held)
     _cut(tree, verdicts.losses(held_counts, verdicts.labels(tree, growing), growing), 0.0)
-    tree.counts[:] += held_counts
+    if sample.scoring.spread:  # the held rows also move the shares that missing values go by
+        tree.counts[:] = tally_rows(tree, growing, sample.weights, own_shares=True)
+    else:
+        tree.counts[:] += held_counts
     return tree, growing
 
 

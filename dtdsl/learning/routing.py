@@ -40,13 +40,15 @@ def leaves_reached(tree: Grown, sample: Sample, matrix: Array) -> Array:
     return leaves
 
 
-def tally_rows(tree: Grown, sample: Sample, weights: Array, training: bool = False) -> Array:
-    """[node, class]: the weight of these rows at each node."""
+def tally_rows(
+    tree: Grown, sample: Sample, weights: Array, training: bool = False, own_shares: bool = False
+) -> Array:
+    """[node, class]: the weight of these rows at each node. `own_shares` is as in `tally`."""
     rows = np.flatnonzero(weights)
     matrix = sample.matrix(rows, tree.nodes["column"], training)
     leaves_reached(tree, sample, matrix)
     counts, labels = np.zeros_like(tree.counts), sample.problem.labels[rows]
-    tally(tree, 0, matrix, labels, np.arange(len(rows)), weights[rows], False, counts)
+    tally(tree, 0, matrix, labels, np.arange(len(rows)), weights[rows], own_shares, counts)
     return counts
 
 

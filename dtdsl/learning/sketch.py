@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -38,6 +38,10 @@ class Sketch:
 
     @classmethod
     def read(cls, checked: Checked, sheet: Sheet, target: str) -> Sketch:
+        for name, used in checked.used_inputs.items():
+            if sheet.find(name) == sheet.find(target) is not None:
+                message = f"`{name}` is what the tree predicts, so its rules cannot test it"
+                raise DtdslError("target-as-input", message, used.span)
         columns, present = dict(bind(sheet, checked).columns), set(map(folded, sheet.names))
         for name, declared in checked.inputs.items():
             if name not in columns and folded(name) in present and folded(name) != folded(target):
@@ -79,11 +83,10 @@ class Sketch:
         visits, counts = self._arrivals(sample)
         counts = rounded(counts * sample.class_weights, sample.lightest)
         inputs = dict(self.checked.inputs)
-        depths = (depth for block, depth in walk.blocks(model.body) if isinstance(block, n.Leaf))
-        places = enumerate(depths)
+        places = enumerate(_places(self.checked))
 
         def completed(leaf: n.Leaf) -> n.Block:
-            number, depth = next(places)
+            number, (depth, present) = next(places)
             if leaf.label is not n.LEARN:
                 return replace(leaf, counts=leaf_counts(classes, counts[number]))
             here = visits.leaves == number
@@ -93,7 +96,7 @@ class Sketch:
                 return replace(leaf, label=n.UNDECIDED, counts=())
             shares = np.bincount(visits.rows[here], visits.shares[here], len(sample.weights))
             tree, grown_on = fit(_hole(sample, sample.weights * shares, depth))
-            writer = Writer(tree, grown_on, model.policy, unfillable=self.checked.inputs)
+            writer = Writer(tree, grown_on, model.policy, self.checked.inputs, present)
             for feature in writer.used:
                 inputs.setdefault(feature.column.name, declaration(feature))
             return _in_place_of(leaf, writer.body())
@@ -130,6 +133,33 @@ class Sketch:
         # A share that only the first guess gave has dwindled to nothing by now.
         kept = visits.shares > 1e-6
         return Visits._make(part[kept] for part in visits), counts
+
+
+def _places(checked: Checked) -> Iterator[tuple[int, set[str]]]:
+    """Each leaf's depth, and the inputs that a default or a written test makes present there."""
+    filled = {name for name, declared in checked.inputs.items() if declared.default is not None}
+    pending = [(checked.model.body, 0, filled)]
+    while pending:
+        block, depth, present = pending.pop()
+        if isinstance(block, n.Leaf):
+            yield depth, present
+            continue
+        below = []
+        for branch in block.branches:
+            below.append((branch.body, depth + 1, present | _present_if(branch.condition, True)))
+            present = present | _present_if(branch.condition, False)
+        pending += reversed(below)
+
+
+def _present_if(condition: n.Expression | None, holds: bool) -> set[str]:
+    match condition:
+        case n.IsMissing(n.Name(name), negated) if negated == holds:
+            return {name}
+        case n.Not(operand):
+            return _present_if(operand, not holds)
+        case n.And(operands) | n.Or(operands) if isinstance(condition, n.And) == holds:
+            return {name for operand in operands for name in _present_if(operand, holds)}
+    return set()
 
 
 def _weighing(checked: Checked, sizes: Floats) -> Checked:

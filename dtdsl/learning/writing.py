@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import gc
 import math
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtdsl import limits
 from dtdsl.data.table import Column
+from dtdsl.diagnostics import notify
 from dtdsl.language import nodes as n
+from dtdsl.language.collector import collector_paused
 from dtdsl.language.printer import print_expression
 from dtdsl.language.typecheck import Checked
 from dtdsl.language.values import number, show_value
@@ -43,23 +44,11 @@ class _Way(NamedTuple):
 def write_model(tree: Grown, sample: Sample) -> Checked:
     """It declares all that it uses, so there is nothing for the type check to work out."""
     writer = Writer(tree, sample, policy := policy_for(sample))
-    with _collector_paused():
+    with collector_paused():
         model = declared_model(writer.body(), writer.used, sample, policy)
     inputs = {declared.name: declared for declared in model.inputs}
     types = {declared.name: declared.type for declared in model.inputs}
     return Checked(model, inputs, types, sample.problem.classes, {})
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A large tree's many small nodes would set off collections that take longer than it does."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def policy_for(sample: Sample) -> n.Policy:
@@ -117,13 +106,21 @@ def describe_branches(tree: Grown, sample: Sample) -> list[str]:
 
 
 class Writer:
-    """`unfillable` names inputs that may get no default, so their fill is written as a route."""
+    """`unfillable` names inputs that may get no default, so their fill is written as a route.
+
+    `present` names those that are never missing here, and so need no route.
+    """
 
     def __init__(
-        self, tree: Grown, sample: Sample, policy: n.Policy, unfillable: Collection[str] = ()
+        self,
+        tree: Grown,
+        sample: Sample,
+        policy: n.Policy,
+        unfillable: Collection[str] = (),
+        present: Collection[str] = (),
     ) -> None:
         self._tree, self._sample, self._policy = tree, sample, policy
-        self._unfillable = unfillable
+        self._unfillable, self._present = unfillable, present
         splits = np.flatnonzero((parents(tree.nodes) >= 0) & (tree.nodes["branches"] > 0))
         settle(tree, sample, splits)
         self.used = [sample.features[at] for at in np.unique(tree.nodes["column"][splits])]
@@ -148,6 +145,10 @@ class Writer:
                 if firsts[at] + way.branch in self._splits:
                     known[firsts[at] + way.branch] = {**above, column: way.known}
 
+        if self._is_cut_short():
+            message = f"the tree stops growing at the limit of {limits.DECISION_DEPTH:,} levels"
+            notify("depth-limit", message, hint="some leaves there still hold several classes")
+
         built: dict[int, n.Block] = {}
 
         def block(at: int) -> n.Block:
@@ -163,6 +164,21 @@ class Writer:
             built[at] = n.Decision(tuple(branches))
         return block(0)
 
+    def _is_cut_short(self) -> bool:
+        """Whether the language's depth, and no option, kept a mixed leaf from being split."""
+        deepest, nodes = self._sample.problem.deepest, self._tree.nodes
+        asked = self._sample.options.max_depth
+        if len(self._splits) < deepest or (asked is not None and asked <= deepest):
+            return False
+        level = np.array([0])
+        for _ in range(deepest):
+            counts = nodes["branches"][level]
+            level = np.repeat(nodes["first_child"][level] - counts.cumsum() + counts, counts)
+            level += np.arange(len(level))
+            if not len(level):
+                return False
+        return bool((np.count_nonzero(self._tree.counts[level], axis=1) > 1).any())
+
     def _ways_of(
         self, split: tuple[Any, ...], pairs: tuple[int, ...], here: _Known | None
     ) -> list[_Way]:
@@ -174,7 +190,8 @@ class Writer:
         )
         column, name = feature.column, n.Name(feature.column.name)
         has_default = feature.fill is not None and column.name not in self._unfillable
-        here = here or _Known(tuple(self._sample.levels(feature)), not has_default)
+        may_be_missing = not has_default and column.name not in self._present
+        here = here or _Known(tuple(self._sample.levels(feature)), may_be_missing)
         if not listed and threshold == math.inf:
             present = _Known(here.levels, False)
             return [_Way(1, n.IsMissing(name), None, here), _Way(0, None, None, present)]

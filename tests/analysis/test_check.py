@@ -227,3 +227,16 @@ def test_the_manual_lists_every_code_with_its_severity():
         r"^\| `([a-z-]+)` \| (\w+)", (ROOT / "docs" / "review.md").read_text(), re.M
     )
     assert set(listed) >= {*CODES.items(), *DATA_CODES.items()}
+
+
+@pytest.mark.parametrize(
+    ("policy", "is_dead"), [("skip", True), ("abstain", False), ("weigh", False)]
+)
+def test_a_rule_that_rows_reach_through_an_unknown_condition_is_not_dead(policy, is_dead):
+    tree = dtdsl.parse(
+        f"on unknown: {policy}\n"
+        'if x > 3:\n    if x is missing -> "a" {"a": 9}\n    else -> "b" {"b": 1}\n'
+        'else -> "a" {"a": 1}'
+    )
+    assert tree.decide({}) == "a"
+    assert [found.code for found in tree.check()] == ["always-false"] * is_dead

@@ -21,15 +21,22 @@ def generated(data, policy, **options):
 
 
 def firings(tree, rows):
-    """For each decision that some row gets to, the truth of each branch for each such row."""
-    found = {}
-    for row in rows:
-        scope, block = Scope(tree.located, row), tree.ast.body
-        while isinstance(block, n.Decision):
-            truths = [x.condition is None or scope.value(x.condition) for x in block.branches]
-            found.setdefault(id(block), (block, []))[1].append((scope, truths))
-            block = block.branches[truths.index(True)].body if True in truths else None
-    return found.values()
+    """For each decision under a rule that fires, each branch's truth for each row that enters."""
+    stops = (False, None) if tree.ast.policy == "skip" else (False,)
+    pending = [(tree.ast.body, [Scope(tree.located, row) for row in rows])]
+    while pending:
+        block, scopes = pending.pop()
+        if isinstance(block, n.Leaf):
+            continue
+        seen = [
+            (scope, [x.condition is None or scope.value(x.condition) for x in block.branches])
+            for scope in scopes
+        ]
+        yield block, seen
+        for at, branch in enumerate(block.branches):
+            arriving = [(scope, truths[at]) for scope, truths in seen if True not in truths[:at]]
+            if any(truth for _, truth in arriving):
+                pending.append((branch.body, [x for x, truth in arriving if truth not in stops]))
 
 
 def expected_findings(tree):

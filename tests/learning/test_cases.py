@@ -173,9 +173,50 @@ def test_shrinkage_pulls_a_leaf_towards_its_parent():
 
 def test_the_deepest_tree_can_be_read_back():
     rows = np.arange(1200)
-    tree = dtdsl.learn({"x": rows + 0.5, "y": rows % 2}, "y", "cart", prune="none")
+    table = {"x": rows + 0.5, "y": rows % 2}
+    with collecting() as said:
+        tree = dtdsl.learn(table, "y", "cart", prune="none")
     assert tree.depth == 1000
+    assert [notice.code for notice in said] == ["depth-limit"]
     assert dtdsl.parse(str(tree)) == tree
+    with collecting() as said:
+        dtdsl.learn(table, "y", "cart", prune="none", max_depth=1000)
+        fitted = dtdsl.learn({name: x[:1001] for name, x in table.items()}, "y", prune="none")
+    assert (fitted.depth, said) == (1000, [])
+
+
+@pytest.mark.parametrize(
+    ("labels", "leaf"), [("aaa", '-> "a" {"a": 3}'), ("abb", '-> "b" {"a": 1, "b": 2}')]
+)
+def test_linear_with_nothing_to_go_on_is_one_leaf(labels, leaf):
+    assert rules({"x": [1, 1, 1], "y": list(labels)}, "linear").endswith(f"\n\n{leaf}\n")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_reduced_error_pruning_spreads_rows_as_its_own_counts_say(seed):
+    random = np.random.default_rng(seed)
+    x = random.integers(0, 10, 90).astype(float)
+    table = {"x": np.where(random.random(90) < 0.4, np.nan, x), "y": (x > 4) ^ (x == 1)}
+    tree = dtdsl.learn(table, "y", "id3", missing="fractional", prune="reduced-error")
+    assert tree.leaves > 1
+    assert "stale-counts" not in [found.code for found in tree.check(table)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"class_weights": np.ones(2)}, {"costs": np.eye(2)}, {"bins": {"z": [10**400]}}],
+)
+def test_an_option_of_the_wrong_shape_is_refused(options):
+    with pytest.raises(DtdslError, match="bad-option"):
+        rules(GAPPY, **options)
+
+
+def test_entropy_of_extreme_counts():
+    assert dtdsl.entropy([1e299, 1e-299]) == 0
+    assert str(dtdsl.entropy([4])) == "0.0"
+    for counts in ([1e308, 1e308], [10**400], [math.nan]):
+        with pytest.raises(DtdslError, match="from 0"):
+            dtdsl.entropy(counts)
 
 
 def test_threads_do_not_change_the_tree():

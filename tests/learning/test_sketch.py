@@ -94,3 +94,25 @@ def test_completion_fits_a_consistent_hole_and_keeps_written_decisions(seed, pol
     with collecting():
         tree = dtdsl.parse(str(completed(sketch(policy), table)))
     assert (tree.predict(table) == np.where(age < 18, "no", labels)).all()
+
+
+@pytest.mark.parametrize("policy", ["abstain", "weigh"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "input age: number default 20\n-> learn",
+        "input age: number\nif age is missing -> undecided\nelse -> learn",
+        "if age is not missing and age > 0 -> learn\nelse -> undecided",
+    ],
+)
+def test_a_hole_states_no_route_for_a_value_that_cannot_be_missing(text, policy):
+    table = {"age": [10, 12, 30, 40, None], "y": ["no", "no", "yes", "yes", "no"]}
+    tree = completed(f"on unknown: {policy}\n{text}", table)
+    assert str(tree).count("missing") == text.count("missing")
+    assert list(tree.predict(table))[:4] == table["y"][:4]
+    assert tree.check(table) == []
+
+
+def test_a_sketch_cannot_test_its_own_target():
+    with pytest.raises(DtdslError, match="`Y` is what the tree predicts"):
+        completed('if Y = "no" -> "no"\nelse -> learn')

@@ -2,7 +2,7 @@
 
 SQL_CHARACTERS = 20_000_000
 VERIFY_ROWS = 20_000
-VERIFY_STEPS = 2_000_000  # conditions tested while the rows are made
+VERIFY_STEPS = 10_000_000  # parts of conditions worked out while the rows are made
 PMML_EXPORT_ELEMENTS = 500_000
 IMPORT_BYTES = 50_000_000
 PMML_IMPORT_ELEMENTS = 1_000_000

@@ -42,7 +42,8 @@ def to_pmml(checked: Checked) -> str:
     target = names.fresh(spelled(output.name, span) if output else "class")
     classes = [spelled(label, span) for label in program.classes]
     conditions = Conditions(program, names)
-    root = _Nodes(program, conditions).root()
+    nodes = _Nodes(program, conditions)
+    root = nodes.root()
 
     kind = type_of_value(program.classes[0]) if classes else TEXT
     values = (element("Value", value=label) for label in classes)
@@ -52,6 +53,10 @@ def to_pmml(checked: Checked) -> str:
     schema = [element("MiningField", name=target, usageType="target")]
     schema += map(_mining_field, program.inputs)
     results = _output_fields(program, kind, names)
+    if branch := nodes.without_probabilities():
+        message = "the PMML gives no probabilities, as it cannot blend those of several leaves"
+        notify("pmml-probabilities", message, branch.span, "leaves that agree can be reached here")
+        del results[1:]
     derived = [element("LocalTransformations", *conditions.derived)] * bool(conditions.derived)
     model = element(
         "TreeModel",
@@ -127,12 +132,11 @@ class _Nodes:
 
     def root(self) -> Element:
         root, _ = walk.unwind(self._node(True, self._program.body))
-        if self._first_shared and self._is_mixed:
-            message = (
-                "where a row reaches several leaves, PMML gives their label but no probabilities"
-            )
-            notify("pmml-probabilities", message, self._first_shared.span)
         return root
+
+    def without_probabilities(self) -> n.Branch | None:
+        """A branch that needed a node which has a label, and nothing more."""
+        return self._first_shared if self._is_mixed else None
 
     def _node(self, when: Predicate, block: n.Block) -> walk.Recursive[tuple[Element, Agreement]]:
         if isinstance(block, n.Leaf):

@@ -19,6 +19,7 @@ from dtdsl.exchange.pmml_predicates import (
     any_of,
     apply,
     constant,
+    if_known,
     if_whole,
     reference,
     spelled,
@@ -48,6 +49,7 @@ class Conditions:
         self._truths: dict[str, Truth] = {}
         self._ends: dict[str, tuple[str, str]] = {}
         self._known: dict[int, tuple[n.Expression, str]] = {}  # by `id`, keeping the node alive
+        self._judged: dict[int, tuple[n.Expression, Truth]] = {}
         self._tallied: dict[int, tuple[str, str]] = {}
         for one in program.inputs:
             if isinstance(one.type, n.NumberType) and one.type.integer:
@@ -64,8 +66,12 @@ class Conditions:
                 self._fields[name] = self._field(let.expression, name)
 
     def truth(self, condition: n.Expression) -> Truth:
-        found = self._truth(self._program.plain(condition))
-        return found if self._program.can_be_missing(condition) else found._replace(unknown=False)
+        if id(condition) not in self._judged:
+            found = self._truth(self._program.plain(condition))
+            if not self._program.can_be_missing(condition):
+                found = found._replace(unknown=False)
+            self._judged[id(condition)] = condition, found
+        return self._judged[id(condition)][1]
 
     def _truth(self, condition: n.Expression) -> Truth:
         match condition:
@@ -135,7 +141,7 @@ class Conditions:
         # A predicate compares only with a constant.
         pair = reference(field), reference(self._field(other))
         outcome = apply("if", apply(OPERATORS[sign], *pair), constant(1), constant(0))
-        return _tested(self._derive("comparison", _if_known(outcome, *pair)), "=", 1)
+        return _tested(self._derive("comparison", if_known(outcome, *pair)), "=", 1)
 
     def _range(self, tally: n.Expression, name: str = "count") -> tuple[str, str]:
         """The fields that hold a tally's lowest and highest possible values."""
@@ -185,9 +191,9 @@ class Conditions:
         first, *rest = operands = [self._operand(one) for one in walk.operands(expression)]
         match expression:
             case n.Negate():
-                return apply("-", constant(0), first)
+                return if_known(apply("-", constant(0), first), first)
             case n.Call("abs"):
-                return apply("abs", first)
+                return if_known(apply("abs", first), first)
             case n.Call("rank", (level,)):
                 declared = self._program.checked.type_of(level)
                 assert isinstance(declared, n.LevelsType)
@@ -195,15 +201,15 @@ class Conditions:
                     apply("if", apply("equal", first, constant(one)), constant(rank), constant(0))
                     for rank, one in enumerate(declared.levels, 1)
                 ]
-                return _if_known(apply("sum", *ranks), first)
-            case n.Call(function):  # PMML's min and max pass over a missing value
-                return _if_known(apply(function, *operands), *operands)
+                return if_known(apply("sum", *ranks), first)
+            case n.Call(function):
+                return if_known(apply(function, *operands), *operands)
         signs = expression.operators if isinstance(expression, n.Arithmetic) else ["pow"]
         for sign, operand in zip(signs, rest, strict=True):
             first = apply(sign, first, operand, invalidValueTreatment="asMissing")
-        result = reference(self._derive("unchecked", _if_known(first, *operands)))
+        result = reference(self._derive("unchecked", if_known(first, *operands)))
         is_finite = apply("lessOrEqual", apply("abs", result), constant(sys.float_info.max))
-        return _if_known(apply("if", is_finite, result), result)
+        return if_known(apply("if", is_finite, result), result)
 
     def _derive(self, wish: str, expression: Element, kind: n.Type = NUMBER) -> str:
         name = self._names.fresh(wish)
@@ -230,10 +236,3 @@ def _conjunction(parts: list[Truth]) -> Truth:
     if not isinstance(unknown, Simple) or any(part.unknown != unknown for part in parts):
         unknown = all_of(unknown, *(any_of(part.true, part.unknown) for part in parts))
     return Truth(all_of(*(x.true for x in parts)), any_of(*(x.false for x in parts)), unknown)
-
-
-def _if_known(result: Element, *operands: Element) -> Element:
-    tests = [apply("isNotMissing", one) for one in operands if one.tag == "FieldRef"]
-    if not tests:
-        return result
-    return apply("if", apply("and", *tests) if len(tests) > 1 else tests[0], result)

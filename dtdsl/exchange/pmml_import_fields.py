@@ -124,7 +124,8 @@ class Fields:
 
     def _source(self, expression: Element) -> str | None:
         """The field that an expression copies: always or, in our own exports, if it is whole."""
-        references = [expression] if expression.tag == "FieldRef" else expression.all("FieldRef")
+        is_reference = expression.tag == "FieldRef"
+        references = [expression] if is_reference else expression.beneath("Apply", "FieldRef")
         if not references:
             return None
         name = required(references[0], "field")

@@ -90,10 +90,18 @@ def reference(field: str) -> Element:
     return element("FieldRef", field=field)
 
 
+def if_known(result: Element, *operands: Element) -> Element:
+    """Scorers differ on a missing argument: some pass over it, and some stop."""
+    tests = [apply("isNotMissing", one) for one in operands if one.tag == "FieldRef"]
+    if not tests:
+        return result
+    return apply("if", apply("and", *tests) if len(tests) > 1 else tests[0], result)
+
+
 def if_whole(field: str, *otherwise: n.Value) -> Element:
     value = reference(field)
-    is_whole = apply("equal", apply("floor", value), value)
-    return apply("if", is_whole, value, *map(constant, otherwise))
+    is_whole = apply("equal", apply("modulo", value, constant(1)), constant(0))  # floor overflows
+    return if_known(apply("if", is_whole, value, *map(constant, otherwise)), value)
 
 
 class Writer:

@@ -8,6 +8,7 @@ import random
 import sys
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -38,6 +39,10 @@ def probes(program: Program) -> list[Probe]:
     return _Search(program).run()
 
 
+class _Spent(Exception):
+    """The search has reached its share of a limit."""
+
+
 class _Search:
     def __init__(self, program: Program) -> None:
         self._program, self._checked = program, program.checked
@@ -47,30 +52,42 @@ class _Search:
         self._found: dict[tuple[Cell, ...], Probe] = {}
         self._answers: dict[int, set[bool | None]] = {}  # by the branch's `id`
         self._pending: deque[tuple[n.Branch, Row]] = deque()
-        self._steps = 0
+        self._sizes = {id(one): _size(one) for one in program.conditions}
+        self._scope_size = len(self._checked.inputs) + sum(map(_size, self._lets.values()))
+        self._steps, self._allowance = 0, 0.0
 
     def run(self) -> list[Probe]:
-        inputs = self._program.inputs
-        ordinary = {one.name: _ordinary(one.type) for one in inputs}
-        start = {name: values[0] for name, values in ordinary.items()}
-        self._try(start)
-        self._explore()
-        self._try(dict.fromkeys(start))
-        for one in inputs:
-            for value in _odd(one.type):
-                self._try({**start, one.name: value})
-        # Several values missing at once is where rows go several ways.
-        for _ in range(_MIXTURES if inputs else 0):
-            row = self._random.choice(list(self._found.values())).row
-            lost = self._random.sample(inputs, self._random.randint(1, min(4, len(inputs))))
-            self._try({**row, **{one.name: self._random.choice(_odd(one.type)) for one in lost}})
-        self._explore()
+        start = {one.name: _ordinary(one.type)[0] for one in self._program.inputs}
+        with suppress(_Spent):
+            self._allowance = 0.9  # the rest is kept for missing values
+            self._try(start)
+            self._explore()
+        with suppress(_Spent):
+            self._allowance = 1.0
+            for row in self._odd_rows(start):
+                self._try(row)
+            self._explore()
         return list(self._found.values())
 
+    def _odd_rows(self, start: Row) -> Iterator[Row]:
+        inputs = self._program.inputs
+        yield dict.fromkeys(start)
+        yield from ({**start, one.name: value} for one in inputs for value in _odd(one.type))
+        # Several values missing at once is where rows go several ways.
+        rows = [probe.row for probe in self._found.values()]
+        for _ in range(_MIXTURES if inputs else 0):
+            lost = self._random.sample(inputs, self._random.randint(1, min(4, len(inputs))))
+            odd = {one.name: self._random.choice(_odd(one.type)) for one in lost}
+            yield {**self._random.choice(rows), **odd}
+
+    def _spend(self, steps: int) -> None:
+        self._steps += self._scope_size + steps
+        rows, most_steps = (self._allowance * x for x in (limits.VERIFY_ROWS, limits.VERIFY_STEPS))
+        if len(self._found) >= rows or self._steps >= most_steps:
+            raise _Spent
+
     def _explore(self) -> None:
-        while self._pending and len(self._found) < limits.VERIFY_ROWS:
-            if self._steps > limits.VERIFY_STEPS:
-                return
+        while self._pending:
             branch, row = self._pending.popleft()
             assert branch.condition is not None
             bases = [row]
@@ -92,7 +109,7 @@ class _Search:
             return
         outcome = self._interpreter.run(row)
         self._found[key] = Probe(row, outcome)
-        self._steps += len(outcome.steps)
+        self._spend(sum(self._sizes.get(id(step.branch.condition), 0) for step in outcome.steps))
         for branch, holds in outcome.steps:
             if branch.condition is not None:
                 if id(branch) not in self._answers:
@@ -132,7 +149,7 @@ class _Search:
         return self._random.choice(fitting) if fitting else row
 
     def _holds(self, test: n.Expression, row: Row) -> bool | None:
-        self._steps += 1
+        self._spend(_size(test))
         holds: bool | None = Scope(self._checked, row).value(test)
         return holds
 
@@ -186,6 +203,10 @@ class _Search:
                         high = middle
                 found += [low, high]
         return [*found]
+
+
+def _size(expression: n.Expression) -> int:
+    return sum(1 for _ in walk.parts(expression))
 
 
 def _around(value: Cell, declared: n.Type) -> list[Cell]:

@@ -156,7 +156,9 @@ class Scorer(Engine):
         # The scorer's JSON reader takes a null boolean for false, so missing cells are left out.
         records = [{k: _for_scorer(v) for k, v in row.items() if v is not None} for row in rows]
         records = [{"unused": 0, **record} for record in records]
-        return json.loads(self.pypmml.Model.fromString(document).predict(json.dumps(records, default=str)))
+        return json.loads(
+            self.pypmml.Model.fromString(document).predict(json.dumps(records, default=str))
+        )
 
     def run(self, tree, program, rows, options):
         with collecting():
@@ -165,7 +167,7 @@ class Scorer(Engine):
         return [
             Answer(
                 spelled.get(result["prediction"], result["prediction"]),
-                [result[f"probability_{text}"] for text in spelled],
+                [result.get(f"probability_{text}") for text in spelled],
             )
             for result in self.score(document, rows)
         ]

@@ -38,23 +38,20 @@ def test_a_policy_that_uses_the_rest_of_the_language(pmml, policy):
     pmml.assert_agrees(without_dates(policy))
 
 
-def test_probabilities_are_exact_or_absent(pmml):
-    tree = dtdsl.parse("""
-if x < 1 -> "a" {"a": 6, "b": 4}
-elif y -> "a" {"a": 1, "b": 3}
-else -> "b"
-""")
+@pytest.mark.parametrize(
+    ("counts", "second", "expected"),
+    [
+        ('{"a": 6, "b": 4}', "b", [("a", [0.6, 0.4]), ("b", [0, 1]), (None, [None, None])]),
+        ('{"a": 6}', "a", [("a", [1, 0]), ("a", [1, 0]), ("a", [1, 0])]),
+        ('{"a": 6, "b": 4}', "a", [("a", [None, None])] * 3),
+    ],
+)
+def test_probabilities_are_exact_or_absent(pmml, counts, second, expected):
+    tree = dtdsl.parse(f'output y: "a", "b"\nif x < 1 -> "a" {counts}\nelse -> "{second}"')
     with collecting() as notices:
         tree.export("pmml")
-    assert [notice.code for notice in notices] == ["pmml-probabilities"]
-    rows = [{"x": 0.0}, {"x": 2.0, "y": True}, {"x": 2.0, "y": False}, {"y": True}, {"y": False}]
-    assert [answer[:2] for answer in pmml.answers(tree, rows)] == [
-        ("a", [0.6, 0.4]),
-        ("a", [0.25, 0.75]),
-        ("b", [0, 1]),
-        ("a", [None, None]),
-        (None, [None, None]),
-    ]
+    assert [one.code for one in notices] == ["pmml-probabilities"] * (None in expected[0][1])
+    assert [answer[:2] for answer in pmml.answers(tree, [{"x": 0.0}, {"x": 2.0}, {}])] == expected
 
 
 def test_an_undecided_row_is_not_false(pmml):

@@ -63,6 +63,20 @@ def test_a_deep_tree_is_one_flat_case():
     assert text.partition('"original".*')[2].count("CASE") == 1
 
 
+@pytest.mark.parametrize("policy", ["skip", "weigh"])
+def test_a_deep_tree_as_a_bare_expression(sqlite, policy):
+    rows = [{"x0": x, "x1": x, "x2": x} for x in (0.0, 118.0, None)]
+    sqlite.assert_agrees(deep_tree(120, policy), rows, detailed=False, probing=False)
+
+
+def test_spark_scores_each_row_where_it_lies(spark):
+    spark.session.sql("SELECT id AS a, id % 3 AS b FROM range(5)").createOrReplaceTempView("pairs")
+    frame = spark.session.sql(RATIO.export("sql", dialect="spark", table="pairs", proba=True))
+    assert [row[:3] for row in frame.collect()][:2] == [(0, 0, None), (1, 1, "high")]
+    plan = frame._jdf.queryExecution().executedPlan().toString()
+    assert "Project" in plan and "Exchange" not in plan and "Join" not in plan
+
+
 def test_more_steps_than_a_select_has_columns(sqlite, postgres):
     rules = [
         f"if x = {at}:\n if y < {at} -> 1 {{1: 2}}\n else -> 2 {{2: {at}}}\n" for at in range(30)

@@ -99,6 +99,11 @@ class Conditions:
                 field, values = self._field(operand), tuple(map(_value, options))
                 listed, unlisted = among(field, values, negated), among(field, values, not negated)
                 return Truth(listed, unlisted, Simple(field, "isMissing"))
+            case n.Compare(left, sign, n.Literal(int() | float()) as level) if isinstance(
+                self._program.checked.type_of(left), n.LevelsType
+            ):
+                # pypmml misjudges `equal` on a numbered level, but not a set of one.
+                return self._truth(n.In(left, (level,), sign == "!="))
             case n.Between():
                 return self._truth(walk.as_comparisons(condition))
         assert isinstance(condition, n.Compare)

@@ -54,6 +54,13 @@ def test_probabilities_are_exact_or_absent(pmml, counts, second, expected):
     assert [answer[:2] for answer in pmml.answers(tree, [{"x": 0.0}, {"x": 2.0}, {}])] == expected
 
 
+@pytest.mark.parametrize("levels", [(3, 1, 2), ('"c"', '"a"', '"b"')])
+@pytest.mark.parametrize("sign", ["=", "!=", "<=", ">"])
+def test_ordered_levels_are_not_taken_for_their_positions(pmml, levels, sign):
+    declaration = f"input x: {' < '.join(map(str, levels))}"
+    pmml.assert_agrees(dtdsl.parse(f'{declaration}\nif x {sign} {levels[0]} -> "a"\nelse -> "b"'))
+
+
 def test_an_undecided_row_is_not_false(pmml):
     tree = dtdsl.parse("if x > 1 -> true\nelse -> false")
     assert pmml.labels(tree, [{"x": 2.0}, {"x": 0.0}, {}]) == [True, False, None]

@@ -195,7 +195,7 @@ def measuring() -> Iterator[Row]:
     actual = random.integers(0, 2, 5_000_000)
     score = 1 / (1 + np.exp(1 - 2 * actual - random.normal(size=len(actual))))
     predicted = (score > 0.5).astype(int)
-    ours = on_both(lambda: dtdsl.metrics(actual, predicted, score, bootstrap=0).to_dict())
+    ours = on_both(lambda: dtdsl.metrics(actual, predicted, score, bootstrap=0).to_json())
     theirs = fastest(
         lambda: (classification_report(actual, predicted), roc_auc_score(actual, score))
     )

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
+from functools import lru_cache
+from typing import TYPE_CHECKING, TypeVar
 
 from dtdsl.diagnostics import DtdslError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -59,14 +64,13 @@ def limited_to(jobs: int | None) -> Iterator[None]:
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on the allowed threads, in order. Work started inside a task stays on its thread."""
     tasks = list(items)
-    workers = min(allowed(), len(tasks))
-    if workers <= 1:
+    if min(allowed(), len(tasks)) <= 1:
         for item in tasks:
             stop_if_abandoned()
             yield work(item)
         return
 
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import wait
 
     abandoned = threading.Event()
 
@@ -75,10 +79,21 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Resu
         with limited_to(1):
             return work(item)
 
-    pool = ThreadPoolExecutor(workers)
+    pool, waiting = _pool(allowed(), os.getpid()), deque["Future[Result]"]()
     try:
-        for future in [pool.submit(copy_context().run, alone, item) for item in tasks]:
-            yield future.result()
+        waiting.extend(pool.submit(copy_context().run, alone, item) for item in tasks)
+        while waiting:
+            result = waiting[0].result()
+            waiting.popleft()
+            yield result
     finally:
         abandoned.set()
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in waiting if not future.cancel()])
+
+
+@lru_cache(maxsize=1)
+def _pool(size: int, process: int) -> ThreadPoolExecutor:
+    """Kept, since a deep tree hands work over many times. A forked process needs its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(size, "dtdsl")

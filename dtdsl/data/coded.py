@@ -89,5 +89,25 @@ class Coded:
         return int(np.argmax(self.codes == self.distinct.index(value)))
 
 
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    """A long run of texts that are all plain numbers or spellings of missing, held as numbers."""
+
+    values: Floats
+    gaps: Coded  # the cells of the rows whose value is NaN
+    texts: Callable[[], pl.Series]  # slow: it reads the file again
+
+    def __getitem__(self, rows: Rows) -> Parsed:
+        values = self.values[rows]
+        gaps = self.gaps[np.searchsorted(self.gap_rows(), rows[np.isnan(values)])]
+        return Parsed(values, gaps, lambda: self.texts()[rows])
+
+    def coded(self) -> Coded:
+        return self.gaps if len(self.gaps) == len(self.values) else Coded.of_series(self.texts())
+
+    def gap_rows(self) -> Rows:
+        return np.flatnonzero(np.isnan(self.values)) if len(self.gaps) else np.empty(0, np.intp)
+
+
 # A column's cells before they have a type: numbers, or anything coded, or a long run of texts.
-Cells: TypeAlias = "Floats | Coded | pl.Series"
+Cells: TypeAlias = "Floats | Coded | Parsed | pl.Series"

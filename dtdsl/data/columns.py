@@ -9,18 +9,19 @@ from typing import NoReturn
 
 import numpy as np
 
-from dtdsl.data.cells import Matcher, as_boolean, is_marker, suggestion
+from dtdsl.data.cells import Matcher, as_boolean, is_marker, stem, suggestion
 from dtdsl.data.coded import Coded, Rows
 from dtdsl.data.numbers import Numbers, read_numbers
 from dtdsl.data.remarks import Remark, shortened
 from dtdsl.data.sheet import Sheet
-from dtdsl.data.spellings import DATE_ORDERS, has_time_of_day, read_dates
+from dtdsl.data.spellings import DATE_ORDERS, has_short_year, has_time_of_day, read_dates
 from dtdsl.data.table import Column, Floats
 from dtdsl.diagnostics import DtdslError, Span
 from dtdsl.language import nodes as n
 from dtdsl.language.values import BOOLEAN, DATE, cell_text, day_number, show_type, show_value
 
 _SUGGESTED_AMONG = 1000
+_ONE_ORDER = "write every date the same way; if they are, say how with --date-order"
 
 
 def declared_column(
@@ -46,7 +47,26 @@ def declared_column(
             return Column(name, declared, _positions(sheet, name, coded, find, declared, span))
     literals = Matcher(texts)
     coded = sheet.coded(name).map(lambda cell: literals.find(cell_text(cell)) or cell_text(cell))
+    _mention_near_misses(sheet, name, coded, texts, span)
     return sorted_levels(name, coded)
+
+
+def _mention_near_misses(
+    sheet: Sheet, name: str, coded: Coded, texts: Sequence[str], span: Span | None
+) -> None:
+    """Open text takes any cell, so "North." would fail a test for "North" without a word."""
+    stems, exact = {stem(text): text for text in texts if stem(text)}, set(texts)
+    cells = zip(coded.distinct, coded.counts().tolist(), strict=True)
+    near = {x: count for x, count in cells if stems and x not in exact and stem(x) in stems}
+    if near:
+        first = next(iter(near))
+        recoding = shlex.quote(f"{name}: {first} -> {stems[stem(first)]}")
+        outcome, hint = (
+            "like a text in the rules, but not equal",
+            f"to match, use --recode {recoding}",
+        )
+        remark = Remark("similar-levels", f"`{name}` has", outcome, hint, span, "warning")
+        sheet.origin.remarks.add(remark, {show_value(x): count for x, count in near.items()})
 
 
 def sorted_levels(name: str, coded: Coded) -> Column:
@@ -129,16 +149,19 @@ def date_column(sheet: Sheet, name: str, coded: Coded) -> Column:
         if not (orders := [each for each in orders if each in dates]):
             where = sheet.place(coded.first_row(cell), name)
             message = f"{where}: {show_value(cell)} has day and month in another order than above"
-            raise DtdslError("ambiguous-date", message, hint="write every date the same way")
+            raise DtdslError("ambiguous-date", message, hint=_ONE_ORDER)
     for cell, dates in zip(coded.distinct, readings, strict=True):
         if len({dates[each] for each in orders}) > 1:
             _refuse_ambiguous_date(sheet, name, coded, cell, dates)
     if len(orders) == 1:
         sheet.origin.date_orders[name] = orders[0]
 
-    timed = [isinstance(cell, str) and has_time_of_day(cell) for cell in coded.distinct]
-    remark = Remark("time-of-day", f"`{name}` has a time of day", "only the date is read")
-    sheet.origin.remarks.add(remark, {}, int(coded.counts()[np.array(timed, bool)].sum()))
+    timed = Remark("time-of-day", f"`{name}` has a time of day", "only the date is read")
+    hint = None if sheet.options.date_order else "if the year comes first, use --date-order ymd"
+    short = Remark("short-year", f"`{name}` has a two-digit year", "read as 1969 to 2068", hint)
+    for remark, applies in ((timed, has_time_of_day), (short, has_short_year)):
+        found = [isinstance(cell, str) and applies(cell) for cell in coded.distinct]
+        sheet.origin.remarks.add(remark, {}, int(coded.counts()[np.array(found, bool)].sum()))
     return Column(name, DATE, coded.spread(day_number(dates[orders[0]]) for dates in readings))
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dtdsl.data import limits
 from dtdsl.data.cells import plain
-from dtdsl.data.coded import Cells, Coded
+from dtdsl.data.coded import Cells, Coded, Parsed
 from dtdsl.data.options import NOMINAL
 from dtdsl.diagnostics import DtdslError
 from dtdsl.language.nodes import LevelsType
@@ -77,7 +77,7 @@ def _of_mapping(data: Mapping[Any, Any]) -> tuple[list[tuple[str, Any]], int]:
 
 def cells_of(column: Any) -> Cells:
     """Contiguous 64-bit floats come back as they are, without a copy."""
-    if isinstance(column, Coded):
+    if isinstance(column, Coded | Parsed):
         return column
     if isinstance(column, np.ndarray):
         return _of_array(column)

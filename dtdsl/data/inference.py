@@ -15,7 +15,7 @@ from dtdsl.data.coded import Coded
 from dtdsl.data.numbers import Numbers, is_zero_padded, read_numbers
 from dtdsl.data.options import NOMINAL
 from dtdsl.data.sheet import Sheet
-from dtdsl.data.spellings import read_dates
+from dtdsl.data.spellings import read_dates, read_number
 from dtdsl.data.table import Column
 from dtdsl.diagnostics import DtdslError, notify
 from dtdsl.language.nodes import LevelsType, NumberType, TextType, Value
@@ -51,7 +51,9 @@ def inferred_column(sheet: Sheet, name: str, as_levels: bool = False) -> Column:
     is_nominal = NOMINAL in (given, listed)
     if not _holds_other_values(cells):
         numbers = read_numbers(sheet, name)
-        if _are_numbers(sheet, name, numbers, is_nominal):
+        # Long account numbers that differ only in their last digits are one float.
+        is_lossy = (is_nominal or as_levels) and _are_rounded(cells, numbers)
+        if not is_lossy and _are_numbers(sheet, name, numbers, is_nominal):
             column = columns.number_column(sheet, name, numbers, NUMBER)
             if is_nominal or as_levels:
                 return columns.sorted_levels(name, Coded.of_numbers(column.values))
@@ -70,6 +72,11 @@ def _holds_other_values(cells: object) -> bool:
     if not isinstance(cells, Coded) or not cells.distinct:
         return False
     return type(cells.distinct[0]) not in (str, int, float)
+
+
+def _are_rounded(cells: object, numbers: Numbers) -> bool:
+    sizes = np.abs(numbers.values)
+    return not isinstance(cells, np.ndarray) and bool(((sizes >= 2**53) & (sizes < np.inf)).any())
 
 
 def are_booleans(cells: Sequence[Value]) -> bool:
@@ -188,5 +195,8 @@ def numbers_as_text(levels: list[str]) -> str | None:
     quantity = r"[<>~(]?\s*[-+]?[\d.,]*\d\s*(?:%|\)|-|[^\W\d]{1,3})?"
     if sum(bool(re.fullmatch(quantity, level)) for level in levels) * 2 <= len(levels):
         return None
-    odd = (x for x in levels if as_number(x) is None or re.match("0[0-9]", x))
-    return next((f"it has {show_value(level)}" for level in odd if not is_marker(level)), None)
+    levels = [level for level in levels if not is_marker(level)]
+    odd = [x for x in levels if as_number(x) is None or re.match("0[0-9]", x)][:1]
+    if not odd:  # each is a number, so the column has both decimal marks
+        odd = [x for mark in ".," for x in [y for y in levels if read_number(y, mark) is None][:1]]
+    return f"it has {' and '.join(map(show_value, odd))}" if odd else None

@@ -76,10 +76,15 @@ class Layout:
         count = self.origin.options.skip_footer
         if count is not None:
             return rows[: max(0, len(rows) - count)]
-        if len(rows) > 2 and (word := _total_word(rows, self.width)):
-            message = f"{self._place(rows[-1].line)}: {show_value(word)} looks like a row of totals"
-            hint = "leave it out with --skip-footer 1, or keep it with --skip-footer 0"
-            raise DtdslError("totals-row", message, hint=hint)
+        last = rows[-HEAD_ROWS:]
+        for count in range(1, min(_TITLE_ROWS, len(last) - 1)):
+            if word := _total_word(last, self.width):
+                where = self._place(last[-1].line)
+                message = f"{where}: {show_value(word)} looks like a row of totals"
+                hint = f"leave it out with --skip-footer {count}, or keep it with --skip-footer 0"
+                raise DtdslError("totals-row", message, hint=hint)
+            if self.width == 1 or _filled(last.pop().cells) > 1:  # notes may follow the totals
+                break
         return rows
 
     def _place(self, line: int) -> str:
@@ -94,6 +99,8 @@ class Layout:
         if count > self.width:
             message += f"; the last is {shortened(show_value(cells[count - 1]))}"
             hint = "a cell that holds the separator needs double quotes around it"
+            if self.header and line == self.first_line:
+                hint += f"; if the line above is a title, use --skip {self.header.line}"
         else:
             hint = "add the cells that it lacks; a note can go with --comment or --skip-footer"
         return DtdslError("ragged", message, hint=hint)
@@ -152,11 +159,25 @@ def _below_title(records: list[Record], origin: Origin) -> list[Record]:
             break
         if cells * 2 <= width or records[at + 1].line > record.line + 1:
             start = at + 1
+    if start and origin.options.has_header and _are_numbers(records[start].cells):
+        above, below = records[start - 1].line, records[start].line
+        message = (
+            f"{origin.name}: the header could be {origin.line_word} {above}, "
+            f"or {origin.line_word} {below}, which has only numbers"
+        )
+        hint = f"say which with --skip {above - 1} or --skip {below - 1}"
+        if origin.separator == ",":
+            hint += "; for one column of numbers such as 1,5, use --separator ';'"
+        raise DtdslError("ambiguous-header", message, hint=hint)
     if start:
         text = shortened(show_value(next(filter(None, records[0].cells), "")))
         message = f"{origin.name}: {counted(start, 'line')} above the table left out, from {text}"
         notify("title", message, hint="to choose where the table starts, use --skip N")
     return records[start:]
+
+
+def _are_numbers(cells: Sequence[str]) -> bool:
+    return all(as_number(cell.strip()) is not None for cell in cells[: _filled(cells)])
 
 
 def _is_like_data(names: Sequence[str], rows: Sequence[Record]) -> bool:

@@ -6,9 +6,10 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from stat import S_ISREG
 from typing import Any
-
-import numpy as np
 
 from dtdsl import threads
 from dtdsl.data import inference
@@ -19,7 +20,7 @@ from dtdsl.data.options import NOMINAL, ReadOptions
 from dtdsl.data.sheet import Origin, Sheet, checked_names
 from dtdsl.data.table import Column, Table
 from dtdsl.diagnostics import Diagnostic, DtdslError, collecting, notify, relay
-from dtdsl.files import display_name
+from dtdsl.files import STANDARD_STREAM, display_name
 from dtdsl.language.nodes import Type
 from dtdsl.language.typecheck import Checked
 
@@ -43,15 +44,39 @@ def open_table(data: Any, options: ReadOptions | None = None) -> Sheet:
         return data
     origin = _origin(data, options)
     with origin.remarks.added_up():
-        first, *rest = _batches(data, origin)
-    if not rest:
-        return first
-    import polars as pl
+        again, batches = _second_reading(data, origin), _batches(data, origin)
+        first = list(islice(batches, 2))
+        if len(first) == 1:
+            return first[0]
+        from dtdsl.data.gathering import gathered
 
-    batches = [first, *rest]
-    stored = {name: pl.concat([x.stored[name] for x in batches]) for name in first.stored}
-    lines = np.concatenate([batch.lines for batch in batches if batch.lines is not None])
-    return Sheet(origin, stored, len(lines), lines)
+        return gathered(chain(first, batches), again)
+
+
+def _second_reading(data: Any, origin: Origin) -> Callable[[], list[Sheet]] | None:
+    """How to read a file's batches again, without a word. A pipe can be read only once."""
+    if not isinstance(data, str | os.PathLike) or data == STANDARD_STREAM:
+        return None
+    path = Path(data).absolute()
+    if (state := _state(path)) is None:
+        return None
+
+    def again() -> list[Sheet]:
+        with collecting():
+            batches = list(_batches(path, Origin(origin.name, origin.options)))
+        if _state(path) != state:
+            raise DtdslError("cannot-read", f"{origin.name} changed while it was in use")
+        return batches
+
+    return again
+
+
+def _state(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = path.stat()
+    except (OSError, ValueError):
+        return None
+    return (found.st_ino, found.st_size, found.st_mtime_ns) if S_ISREG(found.st_mode) else None
 
 
 def stream(data: Any, options: ReadOptions | None = None) -> Iterator[Sheet]:

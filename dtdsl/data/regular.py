@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from dtdsl.data.cells import as_number
 from dtdsl.data.layout import Layout
 from dtdsl.data.sheet import Sheet
 from dtdsl.data.spellings import has_guards
@@ -23,11 +26,7 @@ def regular_sheet(text: str, line: int, layout: Layout, before: int) -> Sheet | 
         return None
     if has_quotes and (f'{separator} "' in text or '  "' in text or '\n "' in f"\n{text}"):
         return None
-    try:
-        frame = pl.read_csv(
-            text.encode(), has_header=False, separator=separator, infer_schema=False
-        )
-    except pl.exceptions.PolarsError:
+    if (frame := _frame(text.encode(), separator, layout)) is None:
         return None
     columns = frame.get_columns()
     if len(columns) < layout.width or (has_quotes and frame.height != text.count("\n")):
@@ -35,25 +34,57 @@ def regular_sheet(text: str, line: int, layout: Layout, before: int) -> Sheet | 
     if any(column.null_count() < frame.height for column in columns[layout.width :]):
         return None
     if columns[-1].null_count():  # Polars fills a short row without a word
-        inside = sum(
-            x.str.count_matches(separator, literal=True).sum() for x in columns if has_quotes
-        )
+        quotable = (x for x in columns if has_quotes and x.dtype == pl.String)
+        inside = sum(x.str.count_matches(separator, literal=True).sum() for x in quotable)
         if text.count(separator) - inside != frame.height * (len(columns) - 1):
             return None
-    first = columns[0].fill_null("").str.strip_chars()
-    if first.is_in(["", layout.header.cells[0].strip() if layout.header else ""]).any():
-        cells = pl.all().fill_null("").str.strip_chars()
-        if frame.filter(first == "").select(pl.all_horizontal(cells == "").any()).item():
-            return None
-        if layout.header and _repeats(frame, layout.header.cells):
-            return None
+    if _has_other_lines(frame, layout):
+        return None
     stored = {name: columns[position] for name, position in layout.columns.items()}
     return Sheet(origin, stored, frame.height, np.arange(line, line + frame.height), before)
 
 
-def _repeats(frame: pl.DataFrame, header: Sequence[str]) -> bool:
-    same = (
-        pl.nth(at).fill_null("").str.strip_chars() == name.strip()
-        for at, name in enumerate(header[: frame.width])
-    )
-    return bool(frame.select(pl.all_horizontal(same).any()).item())
+def _frame(content: bytes, separator: str, layout: Layout) -> pl.DataFrame | None:
+    """Texts, or floats for the columns that take them, if no spelling of theirs would be lost."""
+    read = partial(pl.read_csv, content, has_header=False, separator=separator, infer_schema=False)
+    # A repeated header is found by its texts, unless a name in it stops the number parser.
+    names = (name for name in layout.origin.as_floats if as_number(name) is None)
+    if (floats := {layout.columns[x] for x in names}) and not _has_zero_padding(content, separator):
+        schema = {str(at): pl.Float64 if at in floats else pl.String for at in range(layout.width)}
+        with suppress(pl.exceptions.PolarsError):
+            frame = read(schema=schema)
+            if not math.isnan(sum(frame.to_series(at).sum() for at in floats)):  # a text "nan"
+                return frame
+    try:
+        return read()
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _has_zero_padding(content: bytes, separator: str) -> bool:
+    """Whether any cell could start like 010."""
+    codes = np.frombuffer(content, np.uint8)
+    is_start = codes[:-2] <= ord('"')  # a line feed, padding or a quote
+    is_start |= codes[:-2] == ord(separator)
+    is_start &= codes[1:-1] == ord("0")
+    is_start &= codes[2:] >= ord("0")
+    following = codes[2:][np.flatnonzero(is_start)]
+    return b"00" <= content[:2] < b"0:" or bool((following <= ord("9")).any())
+
+
+def _has_other_lines(frame: pl.DataFrame, layout: Layout) -> bool:
+    """Whether a row is empty, or repeats the header."""
+    first = frame.to_series()
+    if first.dtype != pl.String and not first.null_count():
+        return False
+    lines = [[""] * frame.width]
+    if layout.header:
+        lines.append([name.strip() for name in layout.header.cells[: frame.width]])
+    starts = [line[0] for line in lines]
+    frame = frame.filter(_trimmed(0).is_in(starts))
+    same = (pl.all_horizontal(_trimmed(at) == x for at, x in enumerate(line)) for line in lines)
+    return frame.height > 0 and any(frame.select(each.any()).item() for each in same)
+
+
+def _trimmed(position: int) -> pl.Expr:
+    return pl.nth(position).cast(pl.String).fill_null("").str.strip_chars()

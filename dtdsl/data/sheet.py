@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from dtdsl.data import limits
 from dtdsl.data.cells import Matcher
-from dtdsl.data.coded import Cells, Coded, Rows
+from dtdsl.data.coded import Cells, Coded, Parsed, Rows
 from dtdsl.data.frames import cells_of
 from dtdsl.data.options import EVERY_COLUMN, NOMINAL, ReadOptions
 from dtdsl.data.remarks import Remarks
 from dtdsl.data.spellings import MISSING, read_number
 from dtdsl.diagnostics import DtdslError, Span, did_you_mean
-from dtdsl.language.nodes import LevelsType, Type, Value
+from dtdsl.language.nodes import LevelsType, NumberType, Type, Value
 from dtdsl.language.values import cell_text, show_name
 
 
@@ -35,6 +35,8 @@ class Origin:
     is_streamed: bool = False
     remarks: Remarks = field(default_factory=Remarks)
     decimals: dict[str, str] = field(default_factory=dict)  # as each column has settled it
+    marked: set[str] = field(default_factory=set)  # streamed columns that have had a . or a ,
+    as_floats: set[str] = field(default_factory=set)  # columns whose next batch may come parsed
     date_orders: dict[str, str] = field(default_factory=dict)
     markers: set[str] = field(default_factory=set)  # texts such as NA that were read as missing
 
@@ -114,7 +116,12 @@ class Sheet:
             return cells
         if isinstance(cells, np.ndarray):
             return self._cleaned(Coded.of_numbers(cells), {})
-        return self._cleaned(Coded.of_series(cells), {})
+        coded = cells.coded() if isinstance(cells, Parsed) else Coded.of_series(cells)
+        return self._cleaned(coded, {})
+
+    def is_respelled(self, name: str) -> bool:
+        """Whether the options need a column's cells as they are written."""
+        return bool(self._changes(name)) or not isinstance(self.given_type(name), NumberType | None)
 
     def check_options(self) -> None:
         """Refuse options that name a column which is not there."""
@@ -136,11 +143,15 @@ class Sheet:
         given = {**dict.fromkeys(self.options.nominal, NOMINAL), **self.options.columns}
         return {self.require(name): declared for name, declared in given.items()}
 
-    def _recoded(self, cells: Cells, name: str) -> Cells:
+    def _changes(self, name: str) -> dict[str, str]:
         changes = dict(self.options.recode.get(EVERY_COLUMN, {}))
         for column, own in self.options.recode.items():
             if self.find(column) == name:
                 changes.update(own)
+        return changes
+
+    def _recoded(self, cells: Cells, name: str) -> Cells:
+        changes = self._changes(name)
         if isinstance(cells, np.ndarray):
             olds = [found for old in changes if (found := read_number(old)) is not None]
             if not (olds and np.isin(cells, olds).any()):
@@ -148,7 +159,9 @@ class Sheet:
             cells = Coded.of_numbers(cells)
         if isinstance(cells, Coded):
             return self._cleaned(cells, changes)
-        return cells.str.strip_chars().replace(changes) if changes else cells
+        if isinstance(cells, Parsed) or not changes:
+            return cells
+        return cells.str.strip_chars().replace(changes)
 
     def _cleaned(self, coded: Coded, changes: Mapping[str, str]) -> Coded:
         listed = coded.listed

@@ -84,8 +84,9 @@ def read_dates(text: str, order: str | None = None) -> dict[str, datetime.date]:
     elif found[5] == " ":
         return {}
     else:
-        # Dates with dots put the day first, unless the user says otherwise.
-        orders = (order,) if order else ("dmy",) if "." in found[5] else ("dmy", "mdy")
+        # Dates with dots put the day first, unless they cannot or the user says otherwise.
+        is_day_first = "." in found[5] and (len(parts[2]) < 4 or _date(parts, "dmy"))
+        orders = (order,) if order else ("dmy",) if is_day_first else ("dmy", "mdy")
         return {each: date for each in orders if (date := _date(parts, each))}
     date = _date(parts, evident)
     return {} if date is None else dict.fromkeys(DATE_ORDERS, date)
@@ -94,6 +95,11 @@ def read_dates(text: str, order: str | None = None) -> dict[str, datetime.date]:
 def has_time_of_day(text: str) -> bool:
     found = re.fullmatch(_DATE, text, re.ASCII)
     return bool(found and found[8] and not re.fullmatch(r"(?i)[0:.,]+|12[0:]+ ?am", found[8]))
+
+
+def has_short_year(text: str) -> bool:
+    found = re.fullmatch(_DATE, text, re.ASCII)
+    return bool(found and found[7] and not re.search(r"\d{4}", f"{found[4]} {found[7]}"))
 
 
 def _date(parts: tuple[str, ...], order: str) -> datetime.date | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dtdsl.data import spellings
 from dtdsl.data.cells import plain
-from dtdsl.data.coded import Coded
+from dtdsl.data.coded import Coded, Parsed
 from dtdsl.data.sheet import Sheet
 from dtdsl.language.nodes import Value
 from dtdsl.language.values import cell_text
@@ -70,6 +70,8 @@ def as_written(sheet: Sheet, name: str) -> pl.Series:
     import polars as pl
 
     stored = sheet.stored[name]
+    if isinstance(stored, Parsed):
+        return stored.texts()
     if isinstance(stored, Coded):
         return text_series([*stored.distinct, None]).gather(stored.codes)
     if isinstance(stored, pl.Series) and not (

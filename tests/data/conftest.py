@@ -44,5 +44,6 @@ def small_blocks(monkeypatch):
         monkeypatch.setattr(delimited, "SHORT_TEXT", 0)
         monkeypatch.setattr(delimited, "HEAD_ROWS", head)
         monkeypatch.setattr("dtdsl.data.frames._SAMPLE", 2)
+        monkeypatch.setattr("dtdsl.data.gathering._FEW", 3)
 
     return shrink

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from dtdsl.analysis.axes import (
@@ -18,18 +18,10 @@ from dtdsl.analysis.axes import (
     last_cell,
 )
 from dtdsl.analysis.derived import RELATIONS, Relation
-from dtdsl.engine.interpreter import MIRRORED
+from dtdsl.engine.interpreter import MIRRORED, OPPOSITE
 from dtdsl.language import nodes as n
 
 ALWAYS, NEVER = n.Literal(True), n.Literal(False)
-_OPPOSITES: Mapping[n.Comparator, n.Comparator] = {
-    "=": "!=",
-    "!=": "=",
-    "<": ">=",
-    "<=": ">",
-    ">": "<=",
-    ">=": "<",
-}
 
 
 def negation(condition: n.Expression) -> n.Expression:
@@ -39,7 +31,7 @@ def negation(condition: n.Expression) -> n.Expression:
         case n.Literal(value):
             return n.Literal(not value)
         case n.Compare(left, comparator, right):
-            return n.Compare(left, _OPPOSITES[comparator], right)
+            return n.Compare(left, OPPOSITE[comparator], right)
         case n.In() | n.IsMissing():
             return replace(condition, negated=not condition.negated)
     return n.Not(condition)
@@ -165,7 +157,7 @@ def _range(axis: Line, run: int, among: int) -> n.Expression:
         has_twin = bool(axis.twins) and cell.kind == "whole"
         counted = has_floor and has_ceiling and cell.kind == "whole" and abs(end) < 1e15
         if cut is None or (counted and not has_twin):
-            return n.Compare(axis.shown, _OPPOSITES[MIRRORED[strict]], n.Literal(axis.value(end)))
+            return n.Compare(axis.shown, OPPOSITE[MIRRORED[strict]], n.Literal(axis.value(end)))
         return n.Compare(axis.shown, strict, n.Literal(axis.value(cut)))
 
     low, high = bound(first, first.after, first.low, ">"), bound(last, last.before, last.high, "<")

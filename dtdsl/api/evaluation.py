@@ -56,6 +56,7 @@ def evaluate(
     from dtdsl.evaluation.truth import Concept
 
     asked, reading = sort_options(options, EvaluateOptions, ReadOptions)
+    _check_names(target=target, by=by)
     checked = as_tree(tree).located
     checked.refuse_holes()
     concept = None if truth is None else Concept(as_tree(truth).located)
@@ -116,6 +117,11 @@ def metrics(
         score, is_positional = _add_scores(columns, score)
         data = {name: x for name, x in columns.items() if x is not None or name == "actual"}
         actual, predicted, by = (name if name in data else None for name in list(columns)[:3])
+    else:
+        _check_names(actual=actual, predicted=predicted, by=by)
+        several = score.values() if isinstance(score, Mapping) else score
+        for name in several if isinstance(score, Mapping | list | tuple) else [score]:
+            _check_names(score=name)
     with threads.limited_to(jobs), _noting() as notices:
         sheet, answers = saved.read_answers(
             open_table(data, reading), actual, predicted, _classes(classes)
@@ -177,6 +183,13 @@ def _name(given: object, otherwise: str) -> str:
     return display_name(given) if isinstance(given, str | os.PathLike) else otherwise
 
 
+def _check_names(**given: object) -> None:
+    for argument, name in given.items():
+        if not isinstance(name, str | int | None):
+            message = f"`{argument}` must name one column of the table, and is {name!r:.60}"
+            raise DtdslError("bad-argument", message)
+
+
 def _check_arguments(predicted: Any, score: Any, threshold: Any) -> None:
     if predicted is None and score is None:
         raise DtdslError("usage", "there is nothing to measure", hint="give --predicted or --score")
@@ -229,7 +242,8 @@ def _score_columns(
     if isinstance(score, Mapping):
         return {find_label(label, classes): name for label, name in score.items()}
     if not is_positional:
-        return saved.score_columns(sheet, [score] if isinstance(score, str) else score, classes)
+        names = score if isinstance(score, list | tuple) else [score]
+        return saved.score_columns(sheet, [str(name) for name in names], classes)
     if len(score) != len(classes):
         message = f"`score` has {len(score)} columns, and there are {len(classes)} classes"
         raise DtdslError("bad-argument", message, hint="list the columns' classes in classes=")

@@ -43,6 +43,7 @@ class Trace:
     criterion: str
     steps: tuple[Step, ...]
     tree: Tree
+    reweighted: bool = False  # whether class weights or costs have scaled the steps' counts
 
     def to_json(self) -> dict[str, Any]:
         names = [field.name for field in fields(Step) if field.name != "children"]
@@ -53,6 +54,7 @@ class Trace:
             "format": 1,
             "classes": self.classes,
             "criterion": self.criterion,
+            "reweighted": self.reweighted,
             "steps": steps,
             "rules": str(self.tree),
         }
@@ -60,7 +62,7 @@ class Trace:
     def __str__(self) -> str:
         from dtdsl.report.learning import trace_text
 
-        return trace_text(self.steps, self.classes, self.criterion)
+        return trace_text(self.steps, self.classes, self.criterion, self.reweighted)
 
 
 def trace(
@@ -80,7 +82,8 @@ def trace(
             message = f"{chosen.algorithm} does not choose one split at a time, so it has no trace"
             raise DtdslError("bad-option", message, hint="trace id3, c45 or cart")
         tree = Tree._of(trainer.fit(watch=recorder).checked)
-    return Trace(trainer.classes, chosen.criterion, tuple(recorder.steps()), tree)
+    steps = tuple(recorder.steps())
+    return Trace(trainer.classes, chosen.criterion, steps, tree, recorder.is_reweighted)
 
 
 @dataclass(frozen=True)

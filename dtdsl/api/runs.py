@@ -21,12 +21,13 @@ from dtdsl.experiment.loading import load
 from dtdsl.experiment.results import Comparison, ModelResult, Results
 from dtdsl.experiment.runner import Progress, run_experiment
 from dtdsl.files import PathLike, read_bytes
-from dtdsl.report.runs import run_text
+from dtdsl.report.runs import changes_text, run_text
 
 if TYPE_CHECKING:
     import polars as pl
 
 RUNS = "runs"
+_NAMES, _FIGURES = ("dataset", "model", "metric"), ("value", "low", "high", "mean", "sd")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,19 +47,31 @@ class Run(Results):
     def comparisons(self) -> tuple[Comparison, ...]:
         return self.across if len(self.datasets) > 1 else self.datasets[0].comparisons
 
-    def to_frame(self) -> pl.DataFrame:
-        """A Polars frame with a row for each data set, model and metric."""
-        import polars as pl
-
+    def to_columns(self) -> dict[str, list[Any]]:
+        """A row for each data set, model and metric. An undefined value is None."""
         rows = [
             (dataset.name, name, metric, x.value, *(x.interval or (None, None)), x.mean, x.sd)
             for dataset in self.datasets
             for name, model in dataset.models.items()
             for metric, x in model.metrics.items()
         ]
-        names = dict.fromkeys(("dataset", "model", "metric"), pl.String)
-        figures = dict.fromkeys(("value", "low", "high", "mean", "sd"), pl.Float64)
-        return pl.DataFrame(rows, {**names, **figures}, orient="row")
+        return dict(zip((*_NAMES, *_FIGURES), map(list, zip(*rows, strict=True)), strict=True))
+
+    def to_polars(self) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.DataFrame(self.to_columns(), schema_overrides=dict.fromkeys(_FIGURES, pl.Float64))
+
+    def to_pandas(self) -> Any:
+        import pandas as pd
+
+        return pd.DataFrame(self.to_columns()).astype(dict.fromkeys(_FIGURES, float))
+
+    def to_html(self) -> str:
+        """The report: a page that stands alone."""
+        from dtdsl.report.html import run_html
+
+        return run_html(self)
 
     def __str__(self) -> str:
         return run_text(self)
@@ -67,10 +80,18 @@ class Run(Results):
         return f"<dtdsl.Run {self.name}: {self.verdict}>"
 
     def _repr_html_(self) -> str:
-        from dtdsl.report.html import run_html
-
-        size, page = "width: 100%; height: 40em; border: 0", html.escape(run_html(self))
+        size, page = "width: 100%; height: 40em; border: 0", html.escape(self.to_html())
         return f'<iframe title="Report" style="{size}" srcdoc="{page}"></iframe>'
+
+
+@dataclass(frozen=True)
+class RunChanges(Changes):
+    """What `verify` and `compare` find. `str` gives it as their commands do."""
+
+    sides: tuple[str, str] = ("A", "B")
+
+    def __str__(self) -> str:
+        return changes_text(self, self.sides)
 
 
 def run(
@@ -89,12 +110,13 @@ def run(
     """
     if not isinstance(spec, str | os.PathLike | Mapping):
         raise DtdslError("bad-argument", "dtdsl.run takes the path of a spec, or a mapping")
+    _check_running(scheduler, progress)
     experiment = load(spec, data)
     name, folder = experiment.spec.name or "", None
     if out is None and not isinstance(spec, Mapping):
         folder = Path(RUNS, run_folder.file_names([name])[name])
     elif out is not None and out is not False:
-        folder = Path(out)
+        folder = _folder(out)
     if folder:
         check_replaceable(folder)
     with threads.limited_to(jobs):
@@ -107,22 +129,26 @@ def run(
 
 
 def verify(
-    folder: PathLike,
+    folder: PathLike | Run,
     *,
     spec: PathLike | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
-) -> Changes:
+) -> RunChanges:
     """Run a recorded experiment again, and find what has changed. Nothing is written.
 
     It runs `spec`, or else the file that was run, or else the run folder's own copy.
     """
+    _check_running(scheduler, progress)
+    folder = _folder(folder)
     manifest = read_manifest(folder)
     recorded = read_record(folder, manifest)
     if spec is None:
-        original = Path(folder).resolve() / (manifest.spec or run_folder.SPEC)
-        spec = os.path.relpath(original) if original.is_file() else Path(folder, run_folder.SPEC)
+        original = folder.resolve() / (manifest.spec or run_folder.SPEC)
+        spec = os.path.relpath(original) if original.is_file() else folder / run_folder.SPEC
+    elif not isinstance(spec, str | os.PathLike):
+        raise DtdslError("bad-argument", f"{spec!r:.60} is not the path of a spec")
     experiment, files = load(spec), []
     for place, file in settings.files_in(experiment.spec):
         if Path(file).name == settings.IN_MEMORY:
@@ -135,19 +161,38 @@ def verify(
     try:
         with threads.limited_to(jobs):
             results = run_experiment(experiment, scheduler, progress, check_hashes=False)
-        figures = json.loads(json.dumps(results.to_json(), default=str))
+        figures = results.to_json()
         current = replace(current, results=figures, trees=run_folder.tree_hashes(results))
     except DtdslError as error:
         if error.code == "scheduler" or changes_between(recorded, current).same:
             raise
         failure = error.diagnostic.message
     found = changes_between(recorded, current, failure)
-    return replace(found, changes=(*found.changes, *_edits(Path(folder), manifest)))
+    found = replace(found, changes=(*found.changes, *_edits(folder, manifest)))
+    return RunChanges(**vars(found), sides=("recorded", "now"))
 
 
-def compare(a: PathLike, b: PathLike) -> Changes:
+def compare(a: PathLike | Run, b: PathLike | Run) -> RunChanges:
     """How the run in folder `b` differs from that in `a`, in settings and in metrics."""
-    return changes_between(read_record(a, read_manifest(a)), read_record(b, read_manifest(b)))
+    old, new = (read_record(folder, read_manifest(folder)) for folder in map(_folder, (a, b)))
+    return RunChanges(**vars(changes_between(old, new)))
+
+
+def _folder(given: object) -> Path:
+    if isinstance(given, Run):
+        if given.folder is None:
+            raise DtdslError("not-a-run", "this run wrote no folder", hint="run it with out=")
+        return given.folder
+    if not isinstance(given, str | os.PathLike):
+        raise DtdslError("bad-argument", f"{given!r:.60} is not the path of a run folder")
+    return Path(given)
+
+
+def _check_running(scheduler: object, progress: object) -> None:
+    if not isinstance(scheduler, str | None):
+        raise DtdslError("bad-argument", "scheduler must be an address, as in tcp://HOST:8786")
+    if progress is not None and not callable(progress):
+        raise DtdslError("bad-argument", "progress must be a function of (done, total)")
 
 
 def _edits(folder: Path, manifest: Manifest) -> Iterator[Change]:

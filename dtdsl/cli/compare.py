@@ -16,10 +16,9 @@ def command(
 ) -> None:
     """Show the change in settings and in metrics from one recorded run to another."""
     from dtdsl.api.runs import compare
-    from dtdsl.report.runs import changes_text
 
     found = compare(a, b)
     if as_json:
         emit_json(found.to_json())
     else:
-        emit(changes_text(found, ("A", "B")))
+        emit(str(found))

@@ -24,13 +24,12 @@ def command(
     The exit status is 1 if anything has. Nothing is written.
     """
     from dtdsl.api.runs import verify
-    from dtdsl.report.runs import changes_text
 
     with progress_bar() as progress:
         found = verify(folder, spec=spec, jobs=jobs, scheduler=scheduler, progress=progress)
     if as_json:
         emit_json(found.to_json())
     else:
-        emit(changes_text(found, ("recorded", "now")))
+        emit(str(found))
     if not found.same:
         raise typer.Exit(NEGATIVE)

@@ -40,6 +40,14 @@ MIRRORED: Mapping[n.Comparator, n.Comparator] = {
     ">": "<",
     ">=": "<=",
 }
+OPPOSITE: Mapping[n.Comparator, n.Comparator] = {
+    "=": "!=",
+    "!=": "=",
+    "<": ">=",
+    "<=": ">",
+    ">": "<=",
+    ">=": "<",
+}
 
 
 class Range(NamedTuple):

@@ -45,12 +45,21 @@ def five_by_two_t(differences: Floats, level: float = 0.95) -> Difference:
 
 
 def five_by_two_f(differences: Floats, level: float = 0.95) -> Difference:
-    """Alpaydin's combined test, which uses all ten differences. The interval is the t-test's."""
+    """Alpaydin's combined test, which uses all ten differences.
+
+    The interval holds the shifts that the test accepts. If there are none, it is the t-test's.
+    """
     by_t = five_by_two_t(differences, level)._replace(test="5x2-f")
     if by_t.statistic is None:
         return by_t
-    statistic = float((differences**2).mean() / differences.var(axis=1, ddof=1).mean())
-    return by_t._replace(statistic=statistic, p_value=float(special.fdtrc(10, 5, statistic)))
+    variance = differences.var(axis=1, ddof=1).mean()
+    statistic = float((differences**2).mean() / variance)
+    found = by_t._replace(statistic=statistic, p_value=float(special.fdtrc(10, 5, statistic)))
+    room = special.fdtri(10, 5, level) * variance - differences.var()
+    if room <= 0:
+        return found
+    margin = math.sqrt(room)
+    return found._replace(interval=(found.difference - margin, found.difference + margin))
 
 
 def mcnemar(only_a: float, only_b: float, rows: float, level: float = 0.95) -> Difference:

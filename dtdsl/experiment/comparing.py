@@ -44,7 +44,8 @@ def compare_pairs(models: Mapping[str, Measured], metric: Metric, test: str) -> 
                 extra.append(_comparison(names, ACCURACY, _mcnemar(a, b)))
         else:
             is_usual = are_fixed and metric.name in _MEANS_OF_ROWS
-            note = f"the difference in {metric.name} has no spread to judge it by"
+            fault = "is undefined" if found is None else "has no spread to judge it by"
+            note = f"the difference in {metric.name} {fault}"
             leading.append(_comparison(names, ACCURACY, _mcnemar(a, b), None if is_usual else note))
     level, order = next(iter(models.values())).level, list(combinations(models, 2))
     both = _concluded(extra, level) + _concluded(leading, level)

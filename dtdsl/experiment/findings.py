@@ -31,6 +31,7 @@ from dtdsl.experiment.results import (
     Choice,
     CurvePoint,
     DatasetResult,
+    Estimates,
     ModelResult,
     Requirement,
 )
@@ -132,7 +133,7 @@ def _model(
             relay(replace(notice, message=f"{name}: {notice.message}"))
 
     required = [metric for bounds in spec.require.values() for metric in bounds]
-    on_training, metrics = labels.evidence(training), {}
+    on_training, metrics = labels.evidence(training), Estimates()
     for metric in map(find_metric, dict.fromkeys([*spec.metrics, *required, *_ALWAYS])):
         trained = finite(on_training.value(metric)) if metric.direction else None
         metrics[metric.name] = replace(measured.estimate(metric), training=trained)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from dtdsl.diagnostics import Diagnostic
+from dtdsl.diagnostics import Diagnostic, DtdslError
+from dtdsl.evaluation.metrics import find_metric
 from dtdsl.language.nodes import Value
 from dtdsl.language.parser import parse_text
 from dtdsl.language.typecheck import Checked, typecheck
@@ -44,6 +46,17 @@ class Estimate:
         if self.interval:  # JSON has no infinity
             content["interval"] = [end if math.isfinite(end) else None for end in self.interval]
         return content
+
+
+class Estimates(dict[str, Estimate]):
+    """A model's metrics by their usual names. It answers to their synonyms too."""
+
+    def __missing__(self, name: str) -> Estimate:
+        usual = find_metric(str(name)).name
+        if usual not in self:
+            hint = "add it to the spec's `metrics`"
+            raise DtdslError("unknown-metric", f"this run did not measure `{name}`", hint=hint)
+        return self[usual]
 
 
 @dataclass(frozen=True)
@@ -251,7 +264,7 @@ class Results:
             {"code": found.code, "severity": found.severity, "message": found.message}
             for found in self.warnings
         ]
-        return content
+        return dict(json.loads(json.dumps(content, default=str)))  # tuples become lists
 
 
 def _count(cell: float) -> float:

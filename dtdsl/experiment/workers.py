@@ -73,11 +73,14 @@ def _on_cluster(client: Any, scheduler: str, shared: Any, tasks: Sequence[Task])
 
 
 def _awaited(client: Any, scheduler: str, future: Any) -> list[Done]:
-    last_seen = time.monotonic()
-    while not future.done():
+    """No wait is endless: even a finished task's result is lost if its worker dies first."""
+    last_seen, patience = time.monotonic(), _POLL_SECONDS
+    while True:
         try:
-            future.exception(timeout=_POLL_SECONDS)
+            return list(future.result(timeout=patience))
         except TimeoutError:
+            if future.done():  # its result may be large, and on its way
+                patience *= 2
             if client.status != "running":
                 raise ConnectionError("the scheduler went away") from None
             if client.nthreads():
@@ -86,7 +89,6 @@ def _awaited(client: Any, scheduler: str, future: Any) -> list[Done]:
                 message = f"the scheduler has had no workers for {WORKERLESS_SECONDS} seconds"
                 hint = f"start one with `dask worker {scheduler}`"
                 raise DtdslError("scheduler", message, hint=hint) from None
-    return list(future.result())
 
 
 class _Batch:

@@ -51,6 +51,9 @@ class LearnOptions:
     )
     intercept: bool | None = option(None, "For linear: whether to fit a constant term.")
     effort: int | None = option(None, "For compact: how widely to search, from 1.")
+    penalty: float | None = option(
+        None, "For compact: how much evidence a split needs. By default, cross-validated."
+    )
     shrinkage: float | None = option(
         None, "Smooth leaf probabilities towards their ancestors', by this many rows' worth."
     )
@@ -94,7 +97,7 @@ _DEFAULTS: Mapping[str, Mapping[str, Any]] = {
         "prune": "pessimistic",
     },
     "cart": _GREEDY | {"criterion": "gini", "prune": "cost-complexity"},
-    "compact": _TREE | {"missing": "route", "effort": 1, "seed": 0},
+    "compact": _TREE | {"missing": "route", "effort": 1, "penalty": None, "seed": 0},
     "linear": _WEIGHTS | {"intercept": True, "missing": "mode"},
     "majority": _WEIGHTS,
 }
@@ -133,7 +136,7 @@ def _check_value(name: str, value: Any) -> None:
             wanted = f"a whole number from {_LEAST_WHOLE[name]}"
         elif int(value) >= 2**32:
             wanted = f"below {2**32:,}"
-    elif name in ("min_gain", "alpha", "shrinkage") and not (is_number and value >= 0):
+    elif name in ("min_gain", "alpha", "penalty", "shrinkage") and not (is_number and value >= 0):
         wanted = "a number from 0"
     elif name == "confidence" and not (is_number and 0 < value <= 0.5):
         wanted = "above 0 and at most 0.5, beyond which the estimate is no longer pessimistic"

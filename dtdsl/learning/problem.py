@@ -35,7 +35,8 @@ class Problem:
     options: LearnOptions  # resolved
     bins: Mapping[str, Binning]
     groups: Array | None = None
-    # For a hole in a written tree: the levels that reach it, the depth left, the shared fills.
+    # For a hole in a written tree: its line, the levels that reach it, the depth left, the fills.
+    hole_line: int | None = None
     reachable_levels: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     deepest: int = language_limits.DECISION_DEPTH
     fills: Mapping[str, float | None] = field(default_factory=dict)

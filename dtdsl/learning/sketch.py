@@ -95,7 +95,7 @@ class Sketch:
                 notify("empty-hole", message, leaf.span, severity="warning")
                 return replace(leaf, label=n.UNDECIDED, counts=())
             shares = np.bincount(visits.rows[here], visits.shares[here], len(sample.weights))
-            tree, grown_on = fit(_hole(sample, sample.weights * shares, depth))
+            tree, grown_on = fit(_hole(sample, sample.weights * shares, leaf, depth))
             writer = Writer(tree, grown_on, model.policy, self.checked.inputs, present)
             for feature in writer.used:
                 inputs.setdefault(feature.column.name, declaration(feature))
@@ -171,18 +171,28 @@ def _weighing(checked: Checked, sizes: Floats) -> Checked:
     return replace(checked, model=replace(checked.model, body=body))
 
 
-def _hole(sample: Sample, weights: Floats, depth: int) -> Sample:
+def _hole(sample: Sample, weights: Floats, leaf: n.Leaf, depth: int) -> Sample:
     problem, inside = sample.problem, weights > 0
     reachable = {
         column.name: tuple(code for code in np.unique(column.codes()[inside]).tolist() if code >= 0)
         for column in problem.columns
         if column.levels is not None and column.type != BOOLEAN
     }
+    bins = dict(problem.bins)
+    for column in problem.columns:
+        if isinstance(edges := bins.get(column.name), np.ndarray):
+            # The written rules may keep every value from the bins beyond those that rows are in.
+            values = column.values[inside]
+            bins[column.name] = edges[
+                (edges >= np.fmin.reduce(values)) & (edges < np.fmax.reduce(values))
+            ]
     # Every hole must agree on the class weights and on each input's default.
     class_weights = dict(zip(problem.classes, sample.class_weights.tolist(), strict=True))
     within = replace(
         problem,
         options=replace(problem.options, class_weights=class_weights),
+        bins=bins,
+        hole_line=leaf.span.line if leaf.span else None,
         reachable_levels=reachable,
         deepest=limits.DECISION_DEPTH - depth,
         fills={feature.column.name: feature.fill for feature in sample.features},

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from dtdsl.diagnostics import DtdslError
-from dtdsl.language.nodes import Value
 from dtdsl.language.values import number
 from dtdsl.learning import dividing, information, limits
 from dtdsl.learning.entries import LABEL_MASK, ROW_MASK, ROW_SHIFT
@@ -52,6 +51,7 @@ class Step:
     candidates: tuple[Candidate, ...] = ()
     winner: str | None = None
     ties: tuple[str, ...] = ()  # the columns that were as good, and lost by their name
+    hole: int | None = None  # in a written tree, the line of the `learn` that it lies under
     children: list[Step] = field(default_factory=list, repr=False, compare=False)
 
 
@@ -59,7 +59,7 @@ class Recorder:
     """Watches the growing loop. Counts are as the criterion sees them, with class weights."""
 
     def __init__(self) -> None:
-        self.classes: tuple[Value, ...] = ()
+        self.is_reweighted = False  # by class weights or costs
         self._roots: list[Step] = []
         self._by_node: dict[int, Step] = {}
 
@@ -72,8 +72,9 @@ class Recorder:
         return found
 
     def started(self, sample: Sample) -> None:
-        self.classes = sample.problem.classes
-        self._by_node = {0: _step((), sample.counts * sample.scoring.emphasis)}
+        emphasis = sample.scoring.emphasis
+        self.is_reweighted |= bool((emphasis != 1).any())
+        self._by_node = {0: _step((), sample.counts * emphasis, sample.problem.hole_line)}
         self._roots.append(self._by_node[0])
 
     def searched(self, splitter: Splitter, batch: Batch, candidates: Candidates) -> None:
@@ -92,15 +93,15 @@ class Recorder:
             first = int(splitter.tree.nodes[batch.first_node + index]["first_child"])
             for child, way in enumerate(won.branches, first):
                 counts = splitter.tree.counts[child] * splitter.scoring.emphasis
-                self._by_node[child] = _step((*step.path, way.condition), counts)
+                self._by_node[child] = _step((*step.path, way.condition), counts, step.hole)
                 step.children.append(self._by_node[child])
         if len(self._by_node) > limits.TRACED_NODES:
             message = f"a trace shows at most {limits.TRACED_NODES:,} nodes"
             raise DtdslError("limit", message, hint="trace the top of the tree, with max_depth")
 
 
-def _step(path: tuple[str, ...], counts: Array) -> Step:
-    return Step(path, _plain(counts), information.entropy(counts))
+def _step(path: tuple[str, ...], counts: Array, hole: int | None) -> Step:
+    return Step(path, _plain(counts), information.entropy(counts), hole=hole)
 
 
 def _plain(counts: Array) -> tuple[float, ...]:

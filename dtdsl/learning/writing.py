@@ -223,7 +223,8 @@ class Writer:
                     column, levels[branch], levels[last] if branches == 2 else None
                 )
             if is_routed and self._policy != "skip":
-                condition = n.And((n.IsMissing(name, negated=True), condition))
+                tests = condition.operands if isinstance(condition, n.And) else (condition,)
+                condition = n.And((n.IsMissing(name, negated=True), *tests))
             below = _Known(tuple(levels[branch]), here.may_be_missing and not is_routed)
             ways.append(_Way(branch, condition, None, below))
         below = _Known(tuple(levels[last]), here.may_be_missing)

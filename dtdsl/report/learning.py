@@ -13,9 +13,13 @@ from dtdsl.report.terminal import paragraph, table
 _SCORES = {"entropy": "gain", "gain-ratio": "gain ratio", "gini": "Gini gain"}
 
 
-def trace_text(steps: Sequence[Step], classes: Sequence[Value], criterion: str) -> str:
+def trace_text(
+    steps: Sequence[Step], classes: Sequence[Value], criterion: str, reweighted: bool
+) -> str:
     order = " / ".join(map(show_value, classes))
     opening = f"Counts are {order}. Entropy is in bits. Splits are chosen by {_SCORES[criterion]}."
+    if reweighted:
+        opening += " The counts are scaled by the class weights and costs, as the splits see them."
     return "\n\n".join([paragraph(opening), *(_step(step, criterion) for step in steps)]) + "\n"
 
 
@@ -32,8 +36,9 @@ def _step(step: Step, criterion: str) -> str:
     place = " and ".join(
         f"({x})" if x.endswith(" is missing") and " or " in x else x for x in step.path
     )
+    heading = f"Where {place}" if place else "All rows"
     lines = [
-        paragraph(f"Where {place}" if place else "All rows"),
+        paragraph(heading if step.hole is None else f"{heading}, in the hole on line {step.hole}"),
         f"  {_counts(step.counts)}, entropy {step.entropy:.4f}",
     ]
     if step.winner is None:
@@ -65,7 +70,7 @@ def _candidates(candidates: Sequence[Candidate], criterion: str) -> str:
         if one.missing:
             rows.append(["    missing, gains nothing", _counts([one.missing])])
         if one.penalty:
-            rows.append(["    price of the threshold", "", "", "", f"{-one.penalty:.4f}"])
+            rows.append(["    threshold's price", "", "", "", f"{-one.penalty:.4f}"])
         if not one.eligible:
             rows.append(["    (too little gain)"])
     filled = [row + [""] * (len(header) - len(row)) for row in rows]

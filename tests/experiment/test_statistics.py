@@ -355,7 +355,7 @@ def test_several_data_sets_are_compared_by_ranks():
     assert (found.comparisons[1].test, found.comparisons[1].p_value) == ("wilcoxon", 2 / 2**7)
     assert found.verdict.startswith("Over 7 data sets") and "better than c" in found.verdict
     assert len(found.to_json()["datasets"]) == 7 and "Friedman" in str(found)
-    assert found.to_frame().filter(model="c", metric="accuracy")["value"].to_list() == approx(c)
+    assert found.to_polars().filter(model="c", metric="accuracy")["value"].to_list() == approx(c)
 
 
 def test_a_run_too_large_to_finish_is_refused(run):

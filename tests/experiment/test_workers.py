@@ -65,6 +65,21 @@ def test_a_cluster_gives_the_local_figures_whatever_happens_to_it(start, specs, 
         run(scheduler=address)
 
 
+def test_a_finished_task_whose_last_worker_dies_is_not_awaited_for_ever(
+    start, tmp_path, monkeypatch
+):
+    file = tmp_path / "scheduler.json"
+    start("scheduler", "--port", 0, "--scheduler-file", file)
+    worker = start("worker", "--scheduler-file", file, "--no-nanny", "--nthreads", 1)
+    monkeypatch.setattr(workers, "WORKERLESS_SECONDS", 0)
+    with distributed.Client(scheduler_file=file, timeout=120, set_as_default=False) as client:
+        future = client.submit(list, "abc")
+        assert future.exception(timeout=120) is None
+        worker.kill()
+        with pytest.raises(DtdslError, match="no workers"):
+            workers._awaited(client, client.scheduler.address, future)
+
+
 def test_an_unreachable_scheduler_is_a_clear_error(cli, specs, monkeypatch):
     monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.5)
     with socket.socket() as reserved:

@@ -116,3 +116,18 @@ def test_a_hole_states_no_route_for_a_value_that_cannot_be_missing(text, policy)
 def test_a_sketch_cannot_test_its_own_target():
     with pytest.raises(DtdslError, match="`Y` is what the tree predicts"):
         completed('if Y = "no" -> "no"\nelse -> learn')
+
+
+def test_a_hole_writes_no_bin_that_the_written_rules_shut_out():
+    table = {"age": [10, 30, 40, 50], "y": ["no", "no", "yes", "no"]}
+    tree = completed("if age > 25 -> learn\nelse -> undecided", table, bins="age=5,20,35,42,90")
+    assert (tree.leaves, tree.check()) == (4, [])
+
+
+def test_a_trace_says_which_hole_it_is_in_and_when_counts_are_scaled():
+    holes = dtdsl.parse("if age < 18 -> learn\nelse -> learn")
+    plain = dtdsl.trace(TABLE, "y", "id3", sketch=holes)
+    assert [step.hole for step in plain.steps if not step.path] == [1, 2]
+    assert "All rows, in the hole on line 2" in str(plain)
+    assert "scaled" not in str(plain)
+    assert "scaled" in str(dtdsl.trace(TABLE, "y", "id3", costs="no:yes=3"))

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 
 from dtdsl import jit
 from dtdsl.engine.compiled import Compiled
-from tests.learning.tables import greedy_options, learned, tables
+from tests.learning.tables import compact_options, greedy_options, learned, tables
 
 
-@settings(max_examples=40)
-@given(tables(max_rows=20), greedy_options())
+@settings(max_examples=60)
+@given(tables(max_rows=20), greedy_options() | compact_options())
 def test_plain_kernels_learn_and_predict_the_same(table, options):
     def results():
         tree = learned(table, **options)

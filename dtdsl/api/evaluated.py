@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dtdsl.diagnostics import DtdslError, did_you_mean
@@ -63,9 +62,9 @@ class Evaluation(result.Evaluation):
 
     def plot(self, path: PathLike, *panels: str) -> None:
         """Writes an .svg or a .png of "confusion" or the named curves; by default, of them all."""
-        from dtdsl.report.plots import plot
+        from dtdsl.report.plots import image_format, plot
 
-        write_file(path, plot(self, panels, Path(path).suffix.lower().removeprefix(".")))
+        write_file(path, plot(self, panels, image_format(path)))
 
     def to_html(self) -> str:
         """A page that stands alone."""

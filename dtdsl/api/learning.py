@@ -11,8 +11,9 @@ from dtdsl.api.tree import Tree, as_tree
 from dtdsl.data.loading import bind, labelled_rows, open_table, read_labels, training_table
 from dtdsl.data.options import ReadOptions
 from dtdsl.diagnostics import DtdslError
-from dtdsl.files import PathLike
+from dtdsl.files import PathLike, write_file
 from dtdsl.language.nodes import Value
+from dtdsl.learning.frontier import Point, measure_frontier, smallest_as_good
 from dtdsl.learning.importance import gain_shares, permutation_drops
 from dtdsl.learning.options import LearnOptions
 from dtdsl.learning.sketch import Sketch
@@ -74,7 +75,8 @@ def trace(
     jobs: int | None = None,
     **options: Any,
 ) -> Trace:
-    """`learn`, with its working shown."""
+    """`learn`, with its working shown. The default is `cart`, since `compact` has no steps."""
+    algorithm = "cart" if algorithm is None else algorithm
     with threads.limited_to(jobs):
         trainer, recorder = trainer_for(data, target, algorithm, sketch, options), Recorder()
         chosen = trainer.problem.options
@@ -84,6 +86,44 @@ def trace(
         tree = Tree._of(trainer.fit(watch=recorder).checked)
     steps = tuple(recorder.steps())
     return Trace(trainer.classes, chosen.criterion, steps, tree, recorder.is_reweighted)
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """What each budget of leaves buys in cross-validated accuracy."""
+
+    points: tuple[Point, ...]
+    suggested: Point  # the smallest within one standard error of the best
+
+    def to_json(self) -> dict[str, Any]:
+        points = [asdict(point) for point in self.points]
+        return {"format": 1, "points": points, "suggested": self.suggested.max_leaves}
+
+    def plot(self, path: PathLike) -> None:
+        """Writes an .svg or a .png."""
+        from dtdsl.report.plots import frontier_plot, image_format
+
+        write_file(path, frontier_plot(self.points, self.suggested, image_format(path)))
+
+    def __str__(self) -> str:
+        from dtdsl.report.learning import frontier_text
+
+        return frontier_text(self.points, self.suggested)
+
+
+def frontier(
+    data: Any,
+    target: str | None = None,
+    algorithm: str | None = None,
+    *,
+    sketch: Tree | PathLike | None = None,
+    jobs: int | None = None,
+    **options: Any,
+) -> Frontier:
+    """Cross-validate `learn` under budgets from 1 to `max_leaves`, which is 32 unless given."""
+    with threads.limited_to(jobs):
+        points = measure_frontier(trainer_for(data, target, algorithm, sketch, options))
+    return Frontier(tuple(points), smallest_as_good(points))
 
 
 @dataclass(frozen=True)

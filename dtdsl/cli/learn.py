@@ -35,6 +35,12 @@ def command(
     importance: Annotated[
         bool, typer.Option("--importance", help="Show how much each input matters.")
     ] = False,
+    frontier: Annotated[
+        bool, typer.Option("--frontier", help="Show cross-validated accuracy against leaves.")
+    ] = False,
+    plot: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Draw the frontier in an .svg or a .png.")
+    ] = None,
     output: Output = None,
     as_json: AsJson = False,
     jobs: Jobs = None,
@@ -44,6 +50,10 @@ def command(
     from dtdsl.data.loading import open_table
 
     learning.resolved()
+    if plot is not None:
+        from dtdsl.report.plots import image_format
+
+        image_format(plot)  # a bad name should not wait for the learning
     sheet = open_table(data, reading)
     options = {field.name: getattr(learning, field.name) for field in fields(learning)}
     options |= {"sketch": sketch, "jobs": jobs}
@@ -61,6 +71,12 @@ def command(
         ranked = api.importance(tree, sheet, target)
         content["importance"] = [asdict(one) for one in ranked]
         reports.append(importance_text(map(astuple, ranked)))
+    if frontier or plot is not None:
+        sizes = api.frontier(sheet, target, **options)
+        content["frontier"] = {k: v for k, v in sizes.to_json().items() if k != "format"}
+        reports.append(str(sizes))
+        if plot is not None:
+            sizes.plot(plot)
 
     if as_json:
         if output:

@@ -9,6 +9,7 @@ import numpy as np
 
 from dtdsl import threads
 from dtdsl.data.table import Floats
+from dtdsl.learning.problem import mixed
 from dtdsl.learning.records import Array
 from dtdsl.learning.sample import Sample
 
@@ -24,11 +25,10 @@ def can_hold_out(sample: Sample) -> bool:
     return len(units) >= FEWEST_TO_HOLD_OUT
 
 
-def inner_folds(sample: Sample, count: int, repeat: int = 0) -> Array:
+def inner_folds(sample: Sample, count: int) -> Array:
     """Each row's fold, or -1 outside the sample. Classes are dealt evenly; groups stay whole."""
     problem, rows = sample.problem, sample.rows
     prints = problem.fingerprints[rows] + sample.weights[rows].astype(np.float32).view(np.uint32)
-    prints = (prints ^ prints >> np.uint64(29)) * np.uint64(2 * repeat * 0x2545F491 + 1)
     labels, unit = problem.labels[rows], np.arange(len(rows))
     if problem.groups is not None:
         names, unit = np.unique(problem.groups[rows], return_inverse=True)
@@ -37,23 +37,37 @@ def inner_folds(sample: Sample, count: int, repeat: int = 0) -> Array:
         np.add.at(prints, unit, row_prints)
         np.maximum.at(labels, unit, row_labels)
     dealt = np.empty(len(prints), np.int32)
-    dealt[np.lexsort((prints, labels))] = np.arange(len(prints)) % count
+    dealt[np.lexsort((_scattered(prints), labels))] = np.arange(len(prints)) % count
     folds = np.full(len(sample.weights), -1, np.int32)
     folds[rows] = dealt[unit]
     return folds
 
 
-def cross_validate(
-    sample: Sample, count: int, score: Callable[[Sample, Floats], Result], repeats: int = 1
-) -> list[Result]:
-    """`score` of each fold's training sample and the weights of its held-out rows."""
-    dealings = [inner_folds(sample, count, repeat) for repeat in range(repeats)]
+def _scattered(prints: Array) -> Array:
+    """Copies of a row get unrelated hashes. Dealt in turn, they would make the folds alike, and
+    a tree that had learned the noise of some folds would do well on the others.
+    """
+    order = np.argsort(prints)
+    ordered, hashes = prints[order], np.empty_like(prints)
+    copy_numbers = np.arange(len(prints)) - ordered.searchsorted(ordered)
+    hashes[order] = ordered + copy_numbers.astype(np.uint64)
+    return mixed(hashes)
 
-    def one_fold(task: int) -> Result:
-        held = dealings[task // count] == task % count
+
+def cross_validate(
+    sample: Sample, count: int, score: Callable[[Sample, Floats], Result], used: int | None = None
+) -> list[Result]:
+    """`score` of each fold's training sample and the weights of its held-out rows.
+
+    With `used`, only so many of the folds are scored.
+    """
+    dealt = inner_folds(sample, count)
+
+    def one_fold(fold: int) -> Result:
+        held = dealt == fold
         return score(Sample(sample.problem, sample.weights * ~held), sample.weights * held)
 
     # A large table's folds take turns, sharing the threads, so that one sorted copy is in memory.
     cells = len(sample.rows) * len(sample.problem.columns)
     in_parallel = sample.problem.is_small and cells >= _THREADED_CELLS
-    return list((threads.each if in_parallel else map)(one_fold, range(count * repeats)))
+    return list((threads.each if in_parallel else map)(one_fold, range(used or count)))

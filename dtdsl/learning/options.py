@@ -21,7 +21,9 @@ Missing = Literal["mode", "class-mode", "fractional", "drop-attribute", "drop-ro
 class LearnOptions:
     """None stands for the algorithm's own default."""
 
-    algorithm: Algorithm = option("cart", "The learner.")
+    algorithm: Algorithm | None = option(
+        None, "The learner. By default compact, or cart if an option needs a greedy one."
+    )
     criterion: Criterion | None = option(None, "How splits are scored.")
     max_depth: int | None = option(None, "At most this many splits on a path.")
     min_samples_leaf: int | None = option(None, "At least this many rows in a branch.")
@@ -52,7 +54,7 @@ class LearnOptions:
     intercept: bool | None = option(None, "For linear: whether to fit a constant term.")
     effort: int | None = option(None, "For compact: how widely to search, from 1.")
     penalty: float | None = option(
-        None, "For compact: how much evidence a split needs. By default, cross-validated."
+        None, "For compact: how much a split must earn. By default, set by the noise."
     )
     shrinkage: float | None = option(
         None, "Smooth leaf probabilities towards their ancestors', by this many rows' worth."
@@ -61,9 +63,13 @@ class LearnOptions:
 
     def resolved(self) -> LearnOptions:
         """The options with the algorithm's defaults filled in. Refuses what cannot work."""
-        _require_choice("algorithm", self.algorithm, Algorithm)
         given = {f.name: getattr(self, f.name) for f in fields(self)[1:]}
         given = {name: value for name, value in given.items() if value is not None}
+        if self.algorithm is None:
+            needs_greedy = given.keys() - _DEFAULTS["compact"].keys() - {"intercept"}
+            is_cart = needs_greedy or self.missing == "fractional"
+            return replace(self, algorithm="cart" if is_cart else "compact").resolved()
+        _require_choice("algorithm", self.algorithm, Algorithm)
         defaults = dict(_DEFAULTS[self.algorithm])
         for name, value in given.items():
             _check_value(name, value)

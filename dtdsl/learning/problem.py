@@ -106,10 +106,16 @@ class Problem:
         hashes = np.full(len(self.weights), self.options.seed or 0, np.uint64)
         for column in (self.target, *self.columns):
             hashes ^= np.nan_to_num(column.values + 0.0, nan=np.inf).view(np.uint64)
-            for _ in range(2):
-                hashes ^= hashes >> np.uint64(32)
-                hashes *= _MIXER
+            hashes = mixed(hashes)
         return hashes
+
+
+def mixed(hashes: Array) -> Array:
+    """Stirs the bits of each word, in place."""
+    for _ in range(2):
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= _MIXER
+    return hashes
 
 
 def in_tie_order(columns: Iterable[Column]) -> tuple[Column, ...]:

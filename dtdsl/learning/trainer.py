@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -43,6 +44,12 @@ class Trainer:
     @property
     def classes(self) -> tuple[Value, ...]:
         return self.problem.classes
+
+    def within(self, max_leaves: int) -> Trainer:
+        """The same learner under a budget of leaves."""
+        limited, options = copy(self), replace(self.problem.options, max_leaves=max_leaves)
+        limited.problem = replace(self.problem, options=options.resolved())
+        return limited
 
     def sample(self, rows: Array | None = None) -> Sample:
         """A row that is given twice weighs twice as much."""

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Sequence
 from dtdsl.diagnostics import printable
 from dtdsl.language.nodes import Value
 from dtdsl.language.values import show_name, show_value
+from dtdsl.learning.frontier import FOLDS, Point
 from dtdsl.learning.trace import Candidate, Step
-from dtdsl.report.terminal import paragraph, table
+from dtdsl.report.terminal import figure, paragraph, span, table
 
 _SCORES = {"entropy": "gain", "gain-ratio": "gain ratio", "gini": "Gini gain"}
+_BAR_WIDTH = 30
 
 
 def trace_text(
@@ -30,6 +32,26 @@ def importance_text(rows: Iterable[tuple[str, float | None, float | None, float 
     ]
     header = ("Input", "Share of gain", "Accuracy lost if shuffled", "SD")
     return table(header, cells, right=(1, 2, 3)) + "\n"
+
+
+def frontier_text(points: Sequence[Point], suggested: Point) -> str:
+    worst, best = (end(point.accuracy for point in points) for end in (min, max))
+    cells = [
+        (
+            str(point.max_leaves),
+            f"{point.leaves:.1f}",
+            figure(point.accuracy),
+            span(point.interval),
+            "|" + "=" * round(_BAR_WIDTH * (point.accuracy - worst) / (best - worst or 1)),
+        )
+        for point in points
+    ]
+    header = ("max leaves", "leaves", "accuracy", "95% interval", "gain over the worst")
+    advice = (
+        f"By {FOLDS}-fold cross-validation, --max-leaves {suggested.max_leaves} is the smallest "
+        "within one standard error of the best."
+    )
+    return f"{table(header, cells, right=(0, 1, 2))}\n\n{paragraph(advice)}\n"
 
 
 def _step(step: Step, criterion: str) -> str:

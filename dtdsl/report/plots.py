@@ -7,6 +7,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,11 +15,14 @@ import numpy as np
 from dtdsl.diagnostics import DtdslError, notify, printable
 from dtdsl.evaluation.curves import CURVES, Points
 from dtdsl.evaluation.result import CURVE_SYNONYMS, Evaluation
+from dtdsl.files import PathLike
 from dtdsl.language.values import cell_text
 from dtdsl.report.terminal import count, figure, plural
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from dtdsl.learning.frontier import Point
 
 FORMATS = ("svg", "png")
 PANELS = ("confusion", *CURVES)
@@ -54,6 +58,12 @@ _NAMED_CLASSES = 40
 _LABEL_LENGTH = 28
 
 
+def image_format(path: PathLike) -> str:
+    if (format := Path(path).suffix.lower().removeprefix(".")) not in FORMATS:
+        raise DtdslError("bad-option", "a plot's file name must end in .svg or .png")
+    return format
+
+
 def panels(found: Evaluation) -> list[str]:
     """The plots that say something about this evaluation."""
     if found.evidence.scores is None or found["auc"].value is None:
@@ -81,13 +91,28 @@ def plot(found: Evaluation, names: Sequence[str] | None = None, format: str = "s
     return image.getvalue()
 
 
+def frontier_plot(points: Sequence[Point], suggested: Point, format: str) -> bytes:
+    image, budgets = io.BytesIO(), [point.max_leaves for point in points]
+    with _sheet(1, image, format, 1.2) as (axes,):
+        low, high = zip(*(point.interval for point in points), strict=True)
+        look: Any = {"color": _COLOURS[0], "alpha": 0.15, "linewidth": 0}
+        axes.fill_between(budgets, low, high, label="95% interval", **look)
+        axes.plot(budgets, [x.accuracy for x in points], "o-", color=_COLOURS[0], markersize=3.5)
+        legend = "the smallest about as good as the best"
+        axes.plot(suggested.max_leaves, suggested.accuracy, "o", color=_COLOURS[1], label=legend)
+        axes.set(title="Accuracy against size", xscale="log", xlabel="at most this many leaves")
+        axes.set_ylabel("cross-validated accuracy")
+        axes.set_xticks(budgets, map(str, budgets))
+        axes.minorticks_off()
+        axes.legend(loc="lower right")
+    return image.getvalue()
+
+
 @contextmanager
 def _sheet(size: int, image: io.BytesIO, format: str, scale: float) -> Iterator[list[Axes]]:
     import matplotlib
     from matplotlib.figure import Figure
 
-    if format not in FORMATS:
-        raise DtdslError("bad-option", "a plot's file name must end in .svg or .png")
     columns = 2 if size == 4 else min(size, 3)
     rows, inches = math.ceil(size / columns), _PANEL_INCHES * scale
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as complaints:

@@ -55,11 +55,14 @@ def test_a_runs_metrics_answer_to_synonyms(run):
         metrics["f3"]
 
 
-def test_a_comparison_says_when_its_metric_is_undefined(run):
+def test_accuracy_ranks_models_whose_first_metric_is_undefined(run):
     models = {"cart": {"learn": "cart"}, "rule": {"rules": "rule.dt"}}
     spec = {"data": {"target": "y"}, "models": models, "metrics": ["positive_likelihood_ratio"]}
-    (found,) = dtdsl.run(spec | {"resampling": {"folds": 2}}, data=TABLE).comparisons
-    assert found.note == "the difference in positive_likelihood_ratio is undefined"
+    with pytest.warns(
+        dtdsl.DtdslWarning, match="ratio is undefined for cart and rule, so accuracy"
+    ):
+        (found,) = dtdsl.run(spec | {"resampling": {"folds": 2}}, data=TABLE).comparisons
+    assert (found.metric, found.test) == ("accuracy", "corrected-t")
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -64,6 +64,18 @@ def greedy_options(draw, resampling=True):
     }
 
 
+@st.composite
+def compact_options(draw):
+    return {
+        "algorithm": "compact",
+        "missing": draw(st.sampled_from([None, None, "mode", "class-mode", "drop-attribute"])),
+        "max_leaves": draw(st.sampled_from([None, None, 2, 5])),
+        "penalty": draw(st.sampled_from([None, 0, 0.1])),
+        "bins": draw(st.sampled_from([None, None, None, "width:3", "mdl"])),
+        "class_weights": draw(st.sampled_from([None, None, "balanced"])),
+    }
+
+
 def fit(table, rows=None, **options):
     if "w" in table.columns:
         options["weights"] = "w"

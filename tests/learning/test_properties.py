@@ -14,9 +14,10 @@ from dtdsl.learning import growing, problem
 from dtdsl.learning.folds import inner_folds
 from dtdsl.learning.options import LearnOptions
 from dtdsl.learning.trainer import Trainer
-from tests.learning.tables import fit, greedy_options, learned, tables
+from tests.learning.tables import compact_options, fit, greedy_options, learned, tables
 
 SEEDS = st.integers(0, 1000)
+OPTIONS = greedy_options() | compact_options()
 
 
 def through_text(model, table):
@@ -33,7 +34,7 @@ def test_a_consistent_table_is_fitted_exactly(table, algorithm):
     assert (through_text(model, consistent).codes == labels.codes()).all()
 
 
-@given(st.booleans().flatmap(lambda w: tables(weighted=w)), greedy_options(), SEEDS)
+@given(st.booleans().flatmap(lambda w: tables(weighted=w)), OPTIONS, SEEDS)
 def test_the_order_of_rows_and_columns_does_not_matter(table, options, seed):
     random = np.random.default_rng(seed)
     moved = table.take(random.permutation(table.rows))
@@ -41,7 +42,7 @@ def test_the_order_of_rows_and_columns_does_not_matter(table, options, seed):
     assert str(learned(shuffled, **options)) == str(learned(table, **options))
 
 
-@given(tables(), greedy_options(), SEEDS)
+@given(tables(), OPTIONS, SEEDS)
 def test_a_model_predicts_the_same_after_printing_and_parsing(table, options, seed):
     training = np.random.default_rng(seed).integers(0, table.rows, table.rows)
     fitted = fit(table, training, **options)
@@ -55,7 +56,7 @@ def test_a_model_predicts_the_same_after_printing_and_parsing(table, options, se
     np.testing.assert_allclose(direct.probabilities, parsed.probabilities)
 
 
-@given(tables(), greedy_options())
+@given(tables(), OPTIONS)
 def test_the_leaves_count_the_rows_that_the_text_sends_them(table, options):
     options |= {"missing": "route", "class_weights": None}
     tree = learned(table, **options)

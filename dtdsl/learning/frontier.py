@@ -1,0 +1,72 @@
+"""Cross-validated accuracy under each budget of leaves."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from dtdsl import threads
+from dtdsl.diagnostics import DtdslError, collecting
+from dtdsl.evaluation.intervals import wilson
+from dtdsl.learning import folds
+from dtdsl.learning.records import Array
+from dtdsl.learning.trainer import Trainer
+
+FOLDS = 10
+_USUAL_MOST = 32
+
+
+@dataclass(frozen=True)
+class Point:
+    max_leaves: int
+    leaves: float  # the mean over the folds
+    accuracy: float
+    interval: tuple[float, float]
+    standard_error: float
+
+
+def measure_frontier(trainer: Trainer) -> list[Point]:
+    """A budget that changes nothing is left out."""
+    sample, problem = trainer.sample(), trainer.problem
+    if not folds.can_hold_out(sample):
+        message = f"a frontier needs at least {folds.FEWEST_TO_HOLD_OUT} rows, to hold some out"
+        raise DtdslError("bad-option", message)
+    dealt, weights = folds.inner_folds(sample, FOLDS), sample.weights
+    # Unequal weights count for fewer rows than there are (Kish 1965).
+    rows = weights.sum() ** 2 / (weights**2).sum()
+    points: list[Point] = []
+    for budget in _budgets(min(problem.options.max_leaves or _USUAL_MOST, len(sample.rows))):
+        score = partial(_score, trainer.within(budget), dealt)
+        scores = list((threads.each if problem.is_small else map)(score, range(FOLDS)))
+        leaves, right = np.sum(scores, axis=0) / (FOLDS, weights.sum())
+        accuracy = min(float(right), 1.0)
+        if not points or (points[-1].leaves, points[-1].accuracy) != (leaves, accuracy):
+            error = math.sqrt(accuracy * (1 - accuracy) / rows)
+            low, high = wilson(accuracy * rows, rows)
+            points.append(Point(budget, float(leaves), accuracy, (low, high), error))
+    return points
+
+
+def smallest_as_good(points: Sequence[Point]) -> Point:
+    """The first within one standard error of the best (Breiman et al. 1984)."""
+    best = max(points, key=lambda point: point.accuracy)
+    return next(x for x in points if x.accuracy >= best.accuracy - best.standard_error)
+
+
+def _budgets(most: int) -> list[int]:
+    """1 to 8, then 12, 16, 24, 32 and so on."""
+    steps = [step << doublings for doublings in range(most.bit_length()) for step in (12, 16)]
+    return [budget for budget in (*range(1, 9), *steps) if budget < most] + [most]
+
+
+def _score(trainer: Trainer, dealt: Array, fold: int) -> tuple[int, float]:
+    """The fold's leaves, and the weight of the held-out rows that it gets right."""
+    held, problem = np.flatnonzero(dealt == fold), trainer.problem
+    with collecting():  # the fit to all rows gives the same notices, once
+        fitted = trainer.fit(np.flatnonzero(dealt != fold))
+    is_right = fitted.predict(held).codes == problem.labels[held]
+    return fitted.leaves, math.fsum(problem.weights[held][is_right])

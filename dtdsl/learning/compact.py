@@ -24,7 +24,7 @@ _FOLDS = 5
 _FEWEST_TO_VALIDATE = 30  # rows; with fewer, folds measure mostly chance
 _ONE_FOLD_FROM = 50_000  # rows; one fold of so many is enough to judge by
 _PER_DOUBLING = 0.02  # the share of the errors that a tree of twice the size must remove
-_PENALTIES = 2.0 ** np.arange(2, -5.1, -0.5)
+_PENALTIES = 2.0 ** np.arange(6, -5.1, -0.5)
 _SMOOTHING = np.exp(-0.5 * np.subtract.outer(*[np.arange(len(_PENALTIES))] * 2) ** 2)
 _SMOOTHING /= _SMOOTHING.sum(axis=1, keepdims=True)
 
@@ -56,7 +56,7 @@ def _penalty_for_noise(errors: float, rows: float, sample: Sample) -> float:
     """
     others = max(int(np.count_nonzero(sample.counts)) - 1, 1)
     odds = (rows - errors + 0.5) * others / (errors + 0.5)
-    return 1 / math.log(max(odds, 2))
+    return 1 / max(math.log(odds), 1 / float(_PENALTIES.max()))
 
 
 def _validated_penalty(sample: Sample, rows: Array, coded: Coded) -> float:

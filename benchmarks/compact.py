@@ -104,7 +104,6 @@ def timing() -> None:
 
 
 def other_tables() -> Iterator[tuple[str, Table, str]]:
-    """None of these had a part in choosing the defaults."""
     for name in ("glass", "labor"):
         path = WEKA_EXAMPLES / f"{name}.arff"
         target = open_table(path).names[-1]

@@ -14,6 +14,7 @@ import numpy as np
 from dtdsl.data.table import Floats
 from dtdsl.learning import folds
 from dtdsl.learning.compact_coding import as_grown, encode, in_content_order, rules_for
+from dtdsl.learning.compact_lifting import lift_columns
 from dtdsl.learning.compact_records import NONE, Coded
 from dtdsl.learning.compact_search import held_out_losses
 from dtdsl.learning.compact_space import Choice, Space
@@ -24,6 +25,7 @@ _FOLDS = 5
 _FEWEST_TO_VALIDATE = 30  # rows; with fewer, folds measure mostly chance
 _ONE_FOLD_FROM = 50_000  # rows; one fold of so many is enough to judge by
 _PER_DOUBLING = 0.02  # the share of the errors that a tree of twice the size must remove
+_LIFTING_PENALTY = 0.5
 _PENALTIES = 2.0 ** np.arange(6, -5.1, -0.5)
 _SMOOTHING = np.exp(-0.5 * np.subtract.outer(*[np.arange(len(_PENALTIES))] * 2) ** 2)
 _SMOOTHING /= _SMOOTHING.sum(axis=1, keepdims=True)
@@ -86,6 +88,7 @@ def _validated_penalty(sample: Sample, rows: Array, coded: Coded) -> float:
 
 def _at_penalties(space: Space, sample: Sample, penalties: Floats) -> tuple[Array, Array]:
     """The cheapest trees, as `best_by_penalty` gives them."""
+    lift_columns(space, max(float(penalties.min()), _LIFTING_PENALTY))
     _improve(space, sample, lambda: np.flatnonzero(space.by_penalty(penalties)[1]))
     return space.by_penalty(penalties)
 
@@ -93,6 +96,7 @@ def _at_penalties(space: Space, sample: Sample, penalties: Floats) -> tuple[Arra
 def _within_budget(space: Space, sample: Sample, max_leaves: int) -> list[Choice]:
     """Without a given penalty, the errors that the budget leaves stand for the noise."""
     given, rows = sample.options.penalty, space.coded.weights.sum()
+    lift_columns(space, _LIFTING_PENALTY)
     fewest_errors = space.by_size(0.0, max_leaves).of_root()[1].min()
 
     def cheapest() -> list[Choice]:
@@ -108,7 +112,7 @@ def _within_budget(space: Space, sample: Sample, max_leaves: int) -> list[Choice
 
 
 def _improve(space: Space, sample: Sample, promising: Callable[[], Array]) -> None:
-    until = space.work + min((sample.options.effort or 1) * _allowance(space.work), 1 << 62)
+    until = space.work + min((sample.options.effort or 1) * _allowance(space.greedy_work), 1 << 62)
     while space.work < until:
         wanted, parts = promising(), space.parts
         wanted = wanted[parts["tier"][wanted] != NONE]

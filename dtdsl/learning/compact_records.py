@@ -28,6 +28,7 @@ PART = np.dtype(
         ("tier", "i4"),  # NONE once every split has been offered
         ("taken", "i4"),  # from this tier
         ("width", "i4"),  # how many options it has
+        ("lifted", "i4"),  # a column to split on next, out of turn; or NONE
     ],
     align=True,
 )

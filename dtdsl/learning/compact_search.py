@@ -402,7 +402,7 @@ def _part_of(
         if lost < errors * (1 - 1e-9):
             errors, part["label"] = lost, label
     part["key"], part["errors"] = key, errors
-    part["depth"], part["source"], part["option"] = depth, source, NONE
+    part["depth"], part["source"], part["option"], part["lifted"] = depth, source, NONE, NONE
     can_split = errors > rules.least_errors and depth < rules.max_depth
     can_split &= size >= 2 * rules.least_size
     part["tier"], part["taken"], part["width"] = 0 if can_split else NONE, 0, 0
@@ -473,10 +473,18 @@ def widen(
                 if child == new:
                     _push(graph, child, NONE, low, high, 1)
         elif part["tier"] != NONE:
+            tier, taken, lifted = part["tier"], part["taken"], part["lifted"]
+            if lifted != NONE:
+                part["tier"] = part["taken"] = 0
             has_more, work = _offer_splits(coded, rows[start:stop], part["tier"], rules, scratch)
             used[WORK] += work
+            for column in range(columns):
+                if lifted != NONE and lifted != column:
+                    scratch.offers[column]["merit"] = -math.inf
             added = _take_offers(graph, at, count, has_more, scratch)
-            if added < count and part["tier"] > 1:
+            if lifted != NONE:
+                part["tier"], part["taken"], part["lifted"] = tier, taken, NONE
+            elif added < count and part["tier"] > 1:
                 _push(graph, at, NONE, start, stop, count - added)
             for back in range(added):
                 options[used[OPTIONS] - 1 - back]["second"] = NONE

@@ -64,6 +64,7 @@ class Space:
             np.empty(0, PART), np.empty(0, OPTION), nothing, nothing, tasks, np.zeros(5, np.int64)
         )
         self.widen(np.zeros(1, np.int64), _ENDLESS)
+        self.greedy_work = self.work
 
     @property
     def work(self) -> int:
@@ -85,6 +86,11 @@ class Space:
             pause = min(until, self.work + _WORK_PER_CALL)
             given = (self.graph, self.coded, self._rows, self.rules, self._scratch)
             wanted = wanted[search.widen(*given, wanted, pause) :]
+
+    def lift(self, parts: Array, columns: Array) -> None:
+        """Give each of these parts its best split on one column, whatever that gains."""
+        self.parts["lifted"][parts] = columns
+        self.widen(parts, _ENDLESS)
 
     def by_penalty(self, penalties: Array) -> tuple[Array, Array]:
         self.graph.used[WORK] += len(self.parts) * (len(penalties) + 10)
@@ -118,6 +124,11 @@ class Space:
                 first, second = self._branches(chosen)
                 pending += [(first, on_first), (second, size - 1 - on_first)]
         return tree
+
+    def cost(self, tree: list[Choice], penalty: float) -> float:
+        parts, chosen = np.array(tree).T
+        errors = self.parts["errors"][parts[chosen == NONE]].sum()
+        return float(errors + penalty * self._prices()[chosen[chosen != NONE]].sum())
 
     def _prices(self) -> Array:
         return np.asarray(naming_price(len(self.coded.codes)) + self.options["price"])

@@ -89,6 +89,13 @@ def test_it_finds_parity_among_idle_columns_and_nothing_in_noise():
     assert dtdsl.learn(as_columns(bits[:, :8], bits[:, 8]), "class").leaves == 1
 
 
+def test_the_same_holds_for_a_large_table():
+    bits = np.random.default_rng(0).integers(0, 2, (20_000, 21))
+    parity = dtdsl.learn(as_columns(bits[:, :20], bits[:, [4, 9, 17]].sum(axis=1) % 2), "class")
+    assert (parity.leaves, set(parity.located.used_inputs)) == (8, {"x4", "x9", "x17"})
+    assert dtdsl.learn(as_columns(bits[:, :8], bits[:, 20]), "class").leaves == 1
+
+
 @pytest.mark.parametrize("algorithm", ["cart", "compact"])
 def test_repeated_rows_do_not_flatter_the_inner_folds(algorithm):
     bits = np.random.default_rng(1).integers(0, 2, (2000, 9))

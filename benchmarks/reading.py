@@ -7,8 +7,7 @@ from __future__ import annotations
 
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from benchmarks.timing import fastest
 from dtdsl.data.loading import labelled_rows, open_table, training_table
 from dtdsl.data.table import Table
 
@@ -38,15 +38,6 @@ def ours(path: Path) -> Table:
     return training_table(labelled_rows(open_table(path), "class"), "class")
 
 
-def fastest(read: Callable[[Path], object], path: Path) -> float:
-    seconds = []
-    for _ in range(ROUNDS):
-        start = time.perf_counter()
-        read(path)
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
-
-
 def check(table: Table, written: pl.DataFrame) -> None:
     for series in written.get_columns():
         column = table[series.name]
@@ -62,7 +53,7 @@ def main(rows: int = 1_000_000) -> None:
             path = Path(folder, f"{name}.csv")
             frame.write_csv(path)
             check(ours(path), frame)
-            own, peer = fastest(ours, path), fastest(pd.read_csv, path)
+            own, peer = (fastest(partial(x, path), ROUNDS).seconds for x in (ours, pd.read_csv))
             print(f"{name:8} dtdsl {own:.2f} s  pandas {peer:.2f} s  ratio {own / peer:.2f}")
 
 

@@ -195,13 +195,28 @@ def measuring() -> Iterator[Row]:
     actual = random.integers(0, 2, 5_000_000)
     score = 1 / (1 + np.exp(1 - 2 * actual - random.normal(size=len(actual))))
     predicted = (score > 0.5).astype(int)
-    ours = on_both(lambda: dtdsl.metrics(actual, predicted, score, bootstrap=0).to_json())
-    theirs = fastest(
-        lambda: (classification_report(actual, predicted), roc_auc_score(actual, score))
-    )
-    check = agree("AUC", ours[0].result["metrics"]["auc"]["value"], theirs.result[1], 1e-9)
-    peer = "`classification_report`, `roc_auc_score`"
+    names = {"precision": "precision", "recall": "recall", "f1": "f1-score"}
+    evaluate = partial(dtdsl.metrics, actual, predicted, score, bootstrap=0)
+
+    def same_figures() -> list[float]:
+        found = evaluate()
+        values = [found.per_class[label][name] for label in (0, 1) for name in names]
+        values += [found[f"{kind}_{name}"] for kind in ("macro", "weighted") for name in names]
+        return [float(value) for value in (*values, found["accuracy"], found["auc"])]
+
+    def peers_figures() -> list[float]:
+        report = classification_report(actual, predicted, output_dict=True)
+        lines = ("0", "1", "macro avg", "weighted avg")
+        values = [report[line][name] for line in lines for name in names.values()]
+        return [*values, report["accuracy"], roc_auc_score(actual, score)]
+
+    ours, theirs = on_both(same_figures, 5), fastest(peers_figures)
+    np.testing.assert_allclose(ours[0].result, theirs.result, atol=1e-9)
+    peer, check = "`classification_report`, `roc_auc_score`", "14 figures within 1e-9"
     yield Row("Metrics and AUC, 5,000,000 predictions", ours, peer, theirs.seconds, 10, check)
+    ours = on_both(lambda: evaluate().to_json(), 5)
+    check = agree("AUC", ours[0].result["metrics"]["auc"]["value"], theirs.result[-1], 1e-9)
+    yield Row("The same, every metric that we have", ours, "the same", theirs.seconds, None, check)
 
 
 def starting() -> Iterator[Row]:

@@ -18,7 +18,7 @@ from dtdsl.engine.vectors import Vectors, held
 from dtdsl.language import nodes as n
 from dtdsl.language.typecheck import Checked
 
-_CELLS_PER_STRETCH = 1 << 19  # small enough for the value matrix to stay in the processor's cache
+_CELLS_PER_STRETCH = 1 << 18  # small enough for the value matrix to stay in the processor's cache
 _VISITS_PER_BATCH = 1 << 16
 
 

@@ -14,7 +14,7 @@ Array = NDArray[Any]
 
 MET, NOT_MET, UNKNOWN = 0, 1, 2
 SEVERAL = -1  # in place of a leaf's number, for a row that goes several ways
-_BLOCK = 64
+_BLOCK = 16
 
 
 class Nodes(NamedTuple):

@@ -122,9 +122,8 @@ class Estimator:
         if scope is None:
             return scores.pairwise_auc(metric.compute(rows))[1]
         shares = ~np.isnan(by_class(metric, scores)) * (rows if scope == "weighted" else 1)
-        return scores.pairwise_auc(np.outer(np.nan_to_num(ratio(shares, rows.sum() - rows)), rows))[
-            1
-        ]
+        pairs = np.outer(np.nan_to_num(ratio(shares, rows.sum() - rows)), rows)
+        return scores.pairwise_auc(pairs)[1]
 
     def _bootstrap(self, metric: Metric, scope: Any, value: float) -> Interval | None:
         if metric.uses_scores:

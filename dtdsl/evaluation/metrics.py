@@ -164,6 +164,9 @@ class Evidence:
 def calculate(metric: Metric, given: Any, scope: int | Average | None) -> Floats:
     """From Counts or Scores. Where they hold a stack of resamples, a value for each."""
     if scope is None:
+        if metric.method == "delong" and given.size == 2:  # either class's AUC, found much faster
+            ranking = given.ranking(given.score_class or 0)
+            return np.array(np.nan) if ranking is None else ranking.auc
         if metric.method == "delong":
             return np.array(given.pairwise_auc(metric.compute(given.class_rows))[0])
         return _applied(metric, given)

@@ -138,19 +138,23 @@ def stretches_in_place(batch: Batch, winners: Array, lengths: Array) -> tuple[Ar
 
 
 @kernel
-def divide_in_place(children: Batch, columns: Array) -> None:
-    """A stable partition of each pair's stretch, with no jump that depends on the data."""
+def divide_in_place(children: Batch, branch_bits: Array, columns: Array) -> None:
+    """A stable partition of each pair's stretch, with no jump that depends on the data.
+
+    Rows are looked up at random, so their branches come as bits, which stay in the cache.
+    """
     longest = 0
     for second in range(1, len(children.starts), 2):
         longest = max(longest, children.stops[second] - children.starts[second])
-    aside, branch = np.empty(longest + 1, np.int64), children.branch
+    aside = np.empty(longest + 1, np.int64)
     for column in columns:
         for first in range(0, len(children.starts), 2):
             line = children.entries[column, children.starts[first] : children.stops[first + 1]]
             kept = moved = np.uint64(0)
             for position in range(len(line)):
                 entry = line[position]
-                goes = np.uint64(branch[entry >> ROW_SHIFT & ROW_MASK])
+                row = entry >> ROW_SHIFT & ROW_MASK
+                goes = np.uint64(branch_bits[row >> 3] >> (row & 7) & 1)
                 line[kept] = aside[moved] = entry
                 kept, moved = kept + (goes ^ np.uint64(1)), moved + goes
             rest = line[kept:]

@@ -6,6 +6,8 @@ lets every later scan read memory in order, and a fold only filters the sorted c
 
 from __future__ import annotations
 
+import timeit
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ LABEL_MASK = (1 << ROW_SHIFT) - 1
 ROW_MASK = (1 << (KEY_SHIFT - ROW_SHIFT)) - 1
 MISSING_KEY = (1 << 27) - 1
 _HIGHEST = (1 << 63) - 1
-_RADIX_FROM = 1 << 16  # rows; NumPy's own sort is five times slower on some processors
+_RADIX_FROM = 1 << 16  # rows
 _DIGIT_BITS = 11
 
 
@@ -30,14 +32,25 @@ def sort_entries(values: Array, labels: Array, is_levels: bool, entries: Array) 
     # rides in the low bits of its value, and the few neighbours that this confuses are put right.
     row_bits = len(values).bit_length()
     _pack(values.view(np.int64), row_bits, entries)
-    if len(entries) < _RADIX_FROM:
-        entries.sort()
-    else:
+    if len(entries) >= _RADIX_FROM and _radix_is_faster():
         _radix_sort(entries, row_bits, np.empty_like(entries))
+    else:
+        entries.sort()
     if not _untangle(values, row_bits, entries):
         _pack(values.view(np.int64), row_bits, entries)
         entries[:] = entries[values.argsort()]
     _rank(values, labels, is_levels, row_bits, entries)
+
+
+@cache
+def _radix_is_faster() -> bool:
+    """Both give the same order, but each is several times slower on some processors."""
+    words = np.random.PCG64(0).random_raw(_RADIX_FROM).view(np.int64)
+    radix, numpy = (
+        min(timeit.repeat(sort, number=1, repeat=3))
+        for sort in (lambda: _radix_sort(words.copy(), 17, words.copy()), lambda: np.sort(words))
+    )
+    return radix < numpy
 
 
 @kernel

@@ -124,6 +124,34 @@ def _best_cut(
 
 
 @helper
+def _best_cut_of_two(
+    line: Array, sides: Array, classes: Array, least: float
+) -> tuple[float, int, float, int]:
+    """`_best_cut` for the commonest case: Gini, two classes, and rows that each weigh 1.
+
+    One count is then enough: a cut adds 2 x total x surplus^2 / (left x right) to the purity, where
+    the surplus is how many more of a class are on the left than its share would put there.
+    """
+    one, other = classes[0], classes[1]
+    ones, all_ones = int(sides[0, one]), sides[0, one] + sides[1, one]
+    left, all_others = sides[0, one] + sides[0, other], sides[0, other] + sides[1, other]
+    total = all_ones + all_others
+    share, to_beat, best_cut, best_left = all_ones / total, -1.0, 0, 0.0
+    for position in range(len(line) - 1):
+        ones += line[position] & LABEL_MASK == one
+        left += 1
+        surplus, both = ones - share * left, left * (total - left)
+        if (
+            surplus * surplus > to_beat * both
+            and (line[position] ^ line[position + 1]) >> KEY_SHIFT
+            and least <= left <= total - least
+        ):
+            to_beat, best_cut, best_left = surplus * surplus / both + TIE / 2, position + 1, left
+    unsplit = (all_ones * all_ones + all_others * all_others) / total
+    return unsplit + 2 * total * (to_beat - TIE / 2), best_cut, best_left, min(best_cut, 1)
+
+
+@helper
 def _purity(weights: Array, classes: Array, scoring: Scoring) -> tuple[float, float, float]:
     size, mass, terms = _sums(weights, classes, scoring)
     return size, mass, _purity_from(terms, mass, scoring.gini)
@@ -182,8 +210,10 @@ def search_thresholds(
                     sides[0, label], sides[1, label] = 0.0, known[label]
                     if routed:
                         sides[missing_branch, label] += missing[label]
-                best, cut, left_mass, cuts = _best_cut(
-                    line[:count], batch.weights, sides, classes, least, scoring
+                best, cut, left_mass, cuts = (
+                    _best_cut_of_two(line[:count], sides, classes, least)
+                    if scoring.gini and scoring.unweighted and len(classes) == 2
+                    else _best_cut(line[:count], batch.weights, sides, classes, least, scoring)
                 )
                 if cuts:
                     gain = (best - (purity if routed else known_purity)) / mass

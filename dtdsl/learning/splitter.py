@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -92,9 +93,9 @@ class Splitter:
         if fits:
             stretches = dividing.stretches_in_place(batch, winners, lengths)
             children = Batch(first_child, depth, *stretches, *batch[4:])
-            _over_columns(
-                lambda some: dividing.divide_in_place(children, some), self._all_columns, children
-            )
+            bits = np.packbits(children.branch, bitorder="little")
+            in_place = partial(dividing.divide_in_place, children, bits)
+            _over_columns(in_place, self._all_columns, children)
             return children
 
         stops = lengths.cumsum()

@@ -124,11 +124,11 @@ NEIGHBOURS = st.integers(0, 40).map(lambda steps: 1 + steps * 2.0**-52)
     st.lists(st.floats(allow_infinity=False) | NEIGHBOURS, min_size=1)
     | st.lists(NEIGHBOURS, min_size=40)
 )
-@pytest.mark.parametrize("radix_from", [0, 10**9])
-def test_entries_hold_dense_ranks_in_order(radix_from, cells):
+@pytest.mark.parametrize("by_radix", [False, True])
+def test_entries_hold_dense_ranks_in_order(by_radix, cells):
     values, line = np.array(cells), np.empty(len(cells), np.int64)
     labels = (np.arange(len(cells)) % 3).astype(np.int16)
-    with mock.patch.object(entries, "_RADIX_FROM", radix_from):
+    with mock.patch.multiple(entries, _RADIX_FROM=0, _radix_is_faster=lambda: by_radix):
         entries.sort_entries(values, labels, False, line)
     keys, rows = line >> entries.KEY_SHIFT, line >> entries.ROW_SHIFT & entries.ROW_MASK
     known = ~np.isnan(values[rows])

@@ -27,6 +27,7 @@ from dtdsl.learning.trainer import Trainer
 ALPHAS = [0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0.0001, 0]
 WEKA_EXAMPLES = Path("/usr/share/doc/weka/examples")
 SHRINKAGE = 20
+CONTREE_SECONDS = 20  # a fit; it then gives its best tree so far
 
 
 def one_hot(table: Table, target: str) -> tuple[np.ndarray, np.ndarray]:
@@ -63,9 +64,10 @@ def eight_leaves() -> None:
             tree = DecisionTreeClassifier(max_leaf_nodes=8, random_state=0)
             tree.fit(x[training], y[training])
             greedy.append((tree.score(x[test], y[test]), tree.get_n_leaves()))
-        for training, test in given_folds(name)[:10]:  # it takes up to minutes a fit
+        for training, test in given_folds(name)[:10]:
             filled = np.where(np.isnan(x), np.nanmedian(x[training], axis=0), x)
-            tree = ConTree(max_depth=3).fit(filled[training], y[training])
+            tree = ConTree(max_depth=3, time_limit=CONTREE_SECONDS)
+            tree.fit(filled[training], y[training])
             exact.append(
                 ((tree.predict(filled[test]) == y[test]).mean(), tree.get_num_leaf_nodes())
             )

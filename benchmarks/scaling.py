@@ -35,7 +35,7 @@ def table(rows: int, width: int = 20, classes: int = 2, levels: int = 0) -> Any:
     if levels:  # slices of an informative column, under names in no order
         slices = x[:, 5].argsort().argsort() * levels // rows
         names = np.random.default_rng(0).permutation(levels)[slices]
-        frame = frame.with_columns(x5=pl.Series(names).cast(pl.String) + "th")
+        frame = frame.with_columns(x5="level " + pl.Series(names).cast(pl.String))
     return frame
 
 

@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from dtdsl.language import nodes as n
-from dtdsl.language.values import date_of, day_number, number
+from dtdsl.language.values import date_of, day_number, held, number
 
 MISSING = 1
 LARGEST = sys.float_info.max
@@ -166,7 +166,7 @@ class Line(Axis):
 
     def where(self, comparator: n.Comparator, value: n.Value) -> int:
         """The cells that pass a comparison with a cut."""
-        cut = position(value)
+        cut = held(value)
         at_most, at_least = self.within(-math.inf, cut), self.within(cut, math.inf)
         return {
             "<": self.known & ~at_least,
@@ -193,10 +193,6 @@ class Line(Axis):
 
     def value(self, at: float) -> n.Value:
         return date_of(at) if self.is_date else number(at)
-
-
-def position(value: n.Value) -> float:
-    return float(day_number(value) if isinstance(value, datetime.date) else value)
 
 
 def above(value: float) -> float:

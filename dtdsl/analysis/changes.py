@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dtdsl.analysis.axes import MISSING, Axis, Line, cells_before, first_cell, last_cell, position
+from dtdsl.analysis.axes import MISSING, Axis, Line, cells_before, first_cell, last_cell
 from dtdsl.analysis.budget import OutOfReach
 from dtdsl.analysis.findings import json_row, json_value
 from dtdsl.analysis.formulas import Box
@@ -22,7 +22,7 @@ from dtdsl.engine.interpreter import Interpreter, Row
 from dtdsl.language import nodes as n
 from dtdsl.language.printer import print_expression
 from dtdsl.language.typecheck import Checked
-from dtdsl.language.values import number
+from dtdsl.language.values import held, number
 
 _DAYS_IN_A_YEAR = 365
 _PRECISION = 1e-3  # how near to a boundary of arithmetic a changed number is brought
@@ -152,7 +152,7 @@ class Neighbours:
         declared, near, far = self._checked.inputs[name].type, self._row[name], values[name]
         if not isinstance(declared, n.NumberType) or near is None or far is None:
             return far
-        near, far = position(near), position(far)
+        near, far = held(near), held(far)
         for _ in range(100):
             low, high = sorted((near, far))
             middle = middle_of(low, high) if high - low > _PRECISION * max(high, -low) else low
@@ -192,7 +192,7 @@ def _keep(best: dict[Any, _Candidate], key: Any, found: _Candidate) -> None:
 def _distance(old: n.Value | None, new: n.Value | None) -> float:
     if old is None or new is None or isinstance(old, str | bool):
         return 1.0
-    start, end = position(old), position(new)
+    start, end = held(old), held(new)
     gap = abs(end / 2 - start / 2) * 2
     scale = max(abs(start), abs(end)) if isinstance(old, int | float) else gap + _DAYS_IN_A_YEAR
     return min(gap / scale, 2.0) if gap else 0.0

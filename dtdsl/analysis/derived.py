@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING
 
-from dtdsl.analysis.axes import LARGEST, MISSING, Axis, Line, Listed, Stretch, position
+from dtdsl.analysis.axes import LARGEST, MISSING, Axis, Line, Listed, Stretch
 from dtdsl.analysis.intervals import Bounds, is_measurable
 from dtdsl.analysis.terms import is_tally
 from dtdsl.engine.interpreter import MIRRORED, Scope
 from dtdsl.language import nodes as n
+from dtdsl.language.values import held
 
 if TYPE_CHECKING:
     from dtdsl.analysis.conditions import Conditions
@@ -73,7 +74,7 @@ class Derived:
 def quantity(model: Conditions, subject: n.Expression) -> Line:
     """The axis of a number that the model compares with constants."""
     identity, everything = model.terms.identity(subject), [Stretch(-LARGEST, LARGEST, False)]
-    cuts = map(position, model.space.derived_cuts[identity])
+    cuts = map(held, model.space.derived_cuts[identity])
     line = _axis(model, identity, lambda index: Line(index, subject, everything, cuts, True))
     assert isinstance(line, Line)
     return line

@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from dtdsl.analysis.axes import LARGEST, Axis, Line, cells_in, first_cell, last_cell, position
+from dtdsl.analysis.axes import LARGEST, Axis, Line, cells_in, first_cell, last_cell
 from dtdsl.analysis.formulas import Box, status
 from dtdsl.engine.interpreter import OPERATORS
 from dtdsl.language import nodes as n
 from dtdsl.language import walk
-from dtdsl.language.values import DATE
+from dtdsl.language.values import DATE, held
 
 if TYPE_CHECKING:
     from dtdsl.analysis.conditions import Conditions
@@ -61,7 +61,7 @@ class Bounds:
         self.steps += 1
         match expression:
             case n.Literal(value):
-                return Interval(position(value), position(value))
+                return Interval(held(value), held(value))
             case n.Name(name):
                 if name not in self._values:
                     let = self._lets.get(name)
@@ -110,9 +110,9 @@ class Bounds:
             edges = (axis.cells[at] for at in ends if at >= 0 and known >> at & 2)
             values = [end for cell in edges for end in (cell.low, cell.high)]
         elif known:
-            values = [position(axis.sample(2 << cell) or 0) for cell in cells_in(known)]
+            values = [held(axis.sample(2 << cell) or 0) for cell in cells_in(known)]
         if cells != known and view.default is not None:
-            values.append(position(view.default))
+            values.append(held(view.default))
         return _hull(values, bool(cells & view.missing))
 
     def _rank(self, operand: n.Expression) -> Interval:

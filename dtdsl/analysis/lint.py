@@ -26,11 +26,7 @@ def findings(checked: Checked) -> Iterator[Finding]:
 
 def needed_names(model: n.Model) -> set[str]:
     """The inputs and lets on which a decision or the score depends."""
-    needed = _names(walk.expressions(replace(model, lets=())))
-    for let in reversed(model.lets):
-        if let.name in needed:
-            needed |= _names([let.expression])
-    return needed
+    return walk.names_behind(model, walk.expressions(replace(model, lets=())))
 
 
 def compared_texts(checked: Checked) -> dict[str, dict[str, n.Literal]]:
@@ -46,11 +42,6 @@ def compared_texts(checked: Checked) -> dict[str, dict[str, n.Literal]]:
                     if isinstance(side, n.Literal):
                         found[name].setdefault(str(side.value), side)
     return found
-
-
-def _names(expressions: Iterable[n.Expression]) -> set[str]:
-    parts = (part for whole in expressions for part in walk.parts(whole))
-    return {part.name for part in parts if isinstance(part, n.Name)}
 
 
 def _unused(checked: Checked) -> Iterator[Finding]:

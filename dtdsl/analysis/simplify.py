@@ -186,7 +186,7 @@ def _whole_again(model: n.Model, original: Checked) -> Checked:
     """Drops the lets that are no longer needed, and declares what the lost rules had implied."""
     spare = needed_names(original.model) - needed_names(model)
     kept = replace(model, lets=tuple(let for let in model.lets if let.name not in spare))
-    if not any(name in spare for name in _named_by_lets(kept)):
+    if spare.isdisjoint(walk.names(let.expression for let in kept.lets)):
         model = kept
     with suppress(DtdslError):
         checked = typecheck(model)
@@ -198,8 +198,3 @@ def _whole_again(model: n.Model, original: Checked) -> Checked:
     is_boolean = isinstance(original.classes[0], bool)
     output = n.Output("class", BOOLEAN if is_boolean else n.LevelsType(original.classes))
     return typecheck(replace(model, output=output))
-
-
-def _named_by_lets(model: n.Model) -> set[str]:
-    parts = (part for let in model.lets for part in walk.parts(let.expression))
-    return {part.name for part in parts if isinstance(part, n.Name)}

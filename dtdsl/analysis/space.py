@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from dtdsl.analysis.axes import DAYS, LARGEST, Axis, Line, Listed, Stretch, position
+from dtdsl.analysis.axes import DAYS, LARGEST, Axis, Line, Listed, Stretch
 from dtdsl.analysis.conditions import Conditions
 from dtdsl.analysis.derived import Derived
 from dtdsl.analysis.formulas import Formula, Logic
@@ -16,7 +16,7 @@ from dtdsl.data.cells import folded
 from dtdsl.engine.interpreter import Row
 from dtdsl.language import nodes as n
 from dtdsl.language.typecheck import Checked
-from dtdsl.language.values import BOOLEAN, DATE, NUMBER, TEXT, base_type
+from dtdsl.language.values import BOOLEAN, DATE, NUMBER, TEXT, base_type, held
 
 
 class Space:
@@ -87,8 +87,8 @@ class Space:
             return Listed(index, subject, texts, may_be_missing, is_open)
         if base_type(types[0]) == NUMBER and not stretches:
             return Listed(index, subject, list(dict.fromkeys(levels)), may_be_missing)
-        places = map(position, [*cuts, *defaults])
-        return Line(index, subject, stretches, places, may_be_missing, map(position, levels))
+        places = map(held, [*cuts, *defaults])
+        return Line(index, subject, stretches, places, may_be_missing, map(held, levels))
 
 
 def stretch_of(declared: n.Type) -> Stretch:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dtdsl.api.tree import load
 from dtdsl.cli.common import Output, Rules, emit_rules
 from dtdsl.diagnostics import notify
-from dtdsl.report.terminal import count
+from dtdsl.phrases import count
 
 
 def command(rules: Rules, output: Output = None) -> None:

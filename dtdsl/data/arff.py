@@ -11,11 +11,12 @@ import numpy as np
 
 from dtdsl.data.coded import Cells, Coded
 from dtdsl.data.frames import refuse_sparse
-from dtdsl.data.remarks import counted, shortened
+from dtdsl.data.remarks import shortened
 from dtdsl.data.sheet import Origin, Sheet, checked_names
 from dtdsl.diagnostics import DtdslError
 from dtdsl.language.nodes import LevelsType, Value
 from dtdsl.language.values import show_value
+from dtdsl.phrases import plural
 
 _TOKEN = re.compile(
     r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|([^\s,{}%'"][^\s,{}%]*)|([{}%'"])"""
@@ -59,7 +60,7 @@ def arff_sheet(blocks: Iterable[str], origin: Origin) -> Sheet:
         elif tokens[-1] is _CLOSE:
             raise _fault(where, "a row has a weight in braces", "make the weights an attribute")
         if len(tokens) != len(attributes):
-            sizes = counted(len(tokens), "value"), counted(len(attributes), "attribute")
+            sizes = plural(len(tokens), "value"), plural(len(attributes), "attribute")
             raise DtdslError("ragged", f"{where} has {sizes[0]}, but the file has {sizes[1]}")
         rows.append(tokens)
     across = zip(*rows, strict=True) if rows else [()] * len(names)

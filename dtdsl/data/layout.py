@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dtdsl.data.cells import as_number
-from dtdsl.data.remarks import Remark, counted, shortened
+from dtdsl.data.remarks import Remark, shortened
 from dtdsl.data.sheet import Origin, checked_names
 from dtdsl.diagnostics import DtdslError, notify
 from dtdsl.language.values import show_value
+from dtdsl.phrases import plural
 
 HEAD_ROWS = 200  # how much of a table decides its layout
 _TITLE_ROWS = 20
@@ -93,8 +94,8 @@ class Layout:
     def _ragged(self, line: int, cells: list[str]) -> DtdslError:
         count = max(_filled(cells), min(len(cells), self.width))
         message = (
-            f"{self._place(line)} has {counted(count, 'cell')}, "
-            f"but the table has {counted(self.width, 'column')}"
+            f"{self._place(line)} has {plural(count, 'cell')}, "
+            f"but the table has {plural(self.width, 'column')}"
         )
         if count > self.width:
             message += f"; the last is {shortened(show_value(cells[count - 1]))}"
@@ -171,7 +172,7 @@ def _below_title(records: list[Record], origin: Origin) -> list[Record]:
         raise DtdslError("ambiguous-header", message, hint=hint)
     if start:
         text = shortened(show_value(next(filter(None, records[0].cells), "")))
-        message = f"{origin.name}: {counted(start, 'line')} above the table left out, from {text}"
+        message = f"{origin.name}: {plural(start, 'line')} above the table left out, from {text}"
         notify("title", message, hint="to choose where the table starts, use --skip N")
     return records[start:]
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from dtdsl.diagnostics import Severity, Span, notify
+from dtdsl.phrases import plural
 
 _SHOWN, _KEPT, _WIDTH = 5, 1000, 60
 
@@ -52,13 +53,9 @@ class Remarks:
 
 def _say(remark: Remark, values: Counter[str], rows: int) -> None:
     shown = listing(sorted(values, key=lambda value: (-values[value], value)))
-    parts = remark.subject, shown, f"in {counted(rows, 'row')}"
+    parts = remark.subject, shown, f"in {plural(rows, 'row')}"
     message = f"{' '.join(filter(None, parts))}: {remark.outcome}"
     notify(remark.code, message, remark.span, remark.hint, remark.severity)
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def listing(texts: Iterable[str]) -> str:

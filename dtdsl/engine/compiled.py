@@ -14,9 +14,10 @@ from dtdsl.engine import kernels
 from dtdsl.engine.flatten import flatten
 from dtdsl.engine.interpreter import TIE, leaf_probabilities
 from dtdsl.engine.predictions import UNDECIDED, Predictions
-from dtdsl.engine.vectors import Vectors, held
+from dtdsl.engine.vectors import Vectors
 from dtdsl.language import nodes as n
 from dtdsl.language.typecheck import Checked
+from dtdsl.language.values import held
 
 _CELLS_PER_STRETCH = 1 << 18  # small enough for the value matrix to stay in the processor's cache
 _VISITS_PER_BATCH = 1 << 16

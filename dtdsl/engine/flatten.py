@@ -9,10 +9,10 @@ import numpy as np
 
 from dtdsl.engine.interpreter import COMPARATORS, UNWRITTEN_ELSE
 from dtdsl.engine.kernels import MET, NOT_MET, UNKNOWN, Nodes
-from dtdsl.engine.vectors import held
 from dtdsl.language import nodes as n
 from dtdsl.language import walk
 from dtdsl.language.typecheck import Checked
+from dtdsl.language.values import held
 
 _AS_TESTED = (MET, NOT_MET, UNKNOWN)
 _REVERSED = (NOT_MET, MET, UNKNOWN)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Any, NamedTuple, assert_never
@@ -15,7 +14,7 @@ from dtdsl.engine.kernels import power
 from dtdsl.language import nodes as n
 from dtdsl.language import walk
 from dtdsl.language.typecheck import Checked
-from dtdsl.language.values import day_number
+from dtdsl.language.values import held
 
 
 class Vector(NamedTuple):
@@ -24,12 +23,6 @@ class Vector(NamedTuple):
     values: Floats
     levels: tuple[n.Value, ...] | None = None
     ends: tuple[Floats, Floats] | None = None
-
-
-def held(value: n.Value) -> float:
-    """A boolean, number or date as a table holds it."""
-    assert not isinstance(value, str)
-    return float(day_number(value) if isinstance(value, datetime.date) else value)
 
 
 class Vectors:

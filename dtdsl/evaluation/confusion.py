@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -202,3 +202,17 @@ def totals_by(groups: Codes, amounts: Floats, size: int) -> Floats:
     keys = groups + size * np.arange(len(amounts))[:, None]
     totals = np.bincount(keys.ravel(), amounts.ravel(), size * len(amounts))
     return totals.astype(np.float64).reshape(len(amounts), size)
+
+
+class Mistake(NamedTuple):
+    actual: int
+    predicted: int
+    rows: float
+
+
+def commonest_mistakes(counts: NDArray[Any], most: int) -> list[Mistake]:
+    """What stands in for a matrix of too many classes to read."""
+    wrong = counts * (1 - np.eye(len(counts)))
+    cells = np.argsort(-wrong, axis=None, kind="stable")[:most].tolist()
+    size = len(wrong)
+    return [Mistake(at // size, at % size, wrong.item(at)) for at in cells if wrong.item(at)]

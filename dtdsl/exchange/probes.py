@@ -155,7 +155,7 @@ class _Search:
 
     def _parts(self, expression: n.Expression) -> list[n.Expression]:
         """Everything in the expression, and in the lets behind it."""
-        names = self._program.names_behind([expression])
+        names = walk.names_behind(self._checked.model, [expression])
         wholes = [expression, *(let for name, let in self._lets.items() if name in names)]
         return [part for whole in wholes for part in walk.parts(whole)]
 

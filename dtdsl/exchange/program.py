@@ -44,7 +44,7 @@ class Program:
             for branch in decision.branches
             if branch.condition
         ]
-        needed = self.names_behind(self.conditions)
+        needed = walk.names_behind(checked.model, self.conditions)
         self.inputs = [one for one in checked.inputs.values() if one.name in needed]
         self.lets = [let for let in checked.model.lets if let.name in needed]
 
@@ -66,14 +66,6 @@ class Program:
     @cached_property
     def weights(self) -> dict[int, float]:
         return walk.weights_beneath(self.body) | {id(UNWRITTEN_ELSE.body): 0.0}
-
-    def names_behind(self, expressions: Iterable[n.Expression]) -> set[str]:
-        """The inputs and lets that the expressions use, directly or not."""
-        found = {name for expression in expressions for name in _names(expression)}
-        for let in reversed(self.checked.model.lets):
-            if let.name in found:
-                found.update(_names(let.expression))
-        return found
 
     def routes(self) -> Iterator[tuple[n.Leaf, tuple[Turn, ...]]]:
         """Every leaf, the unwritten ones too, with the way to it."""
@@ -158,7 +150,3 @@ def can_overflow(tally: n.Points | n.Call) -> bool:
 
 def probability_column(label: n.Value) -> str:
     return f"probability_{cell_text(label)}"
-
-
-def _names(expression: n.Expression) -> Iterator[str]:
-    return (part.name for part in walk.parts(expression) if isinstance(part, n.Name))

@@ -9,8 +9,8 @@ import numpy as np
 from dtdsl.diagnostics import Diagnostic, Severity
 from dtdsl.experiment.problems import Problem
 from dtdsl.experiment.results import ModelResult
-from dtdsl.experiment.verdict import listed
 from dtdsl.language.values import show_value
+from dtdsl.phrases import listed
 
 _RARE_CLASSES_NAMED = 5
 _TIPPED = 0.02  # how far the majority learner may fall short of the majority without a word

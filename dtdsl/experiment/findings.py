@@ -38,6 +38,7 @@ from dtdsl.experiment.results import (
 from dtdsl.experiment.rows import Labelled
 from dtdsl.experiment.spec import Spec
 from dtdsl.language.typecheck import Checked
+from dtdsl.phrases import listed
 
 # Recorded for every model, beside the metrics that the spec names.
 _ALWAYS = (
@@ -62,7 +63,7 @@ def findings(
     measured = {name: measure(problem, name, fits.get(name), spec.level) for name in spec.models}
     metric = find_metric(spec.metrics[0])
     if undefined := [name for name, x in measured.items() if math.isnan(x.strict.value(metric))]:
-        message = f"{metric.name} is undefined for {verdict.listed(undefined)}"
+        message = f"{metric.name} is undefined for {listed(undefined)}"
         reason = measured[undefined[0]].strict.estimate(metric).reason
         notify("cannot-rank", f"{message}, so accuracy ranks the models", None, reason, "warning")
         metric = ACCURACY

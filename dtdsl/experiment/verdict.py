@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dtdsl.evaluation.comparison import ROUNDING
 from dtdsl.evaluation.metrics import find_metric
 from dtdsl.experiment.results import Comparison, Interval, ModelResult
+from dtdsl.phrases import listed
 
 NO_DIFFERENCE = "no predictions differ"
 _ABBREVIATIONS = {"auc": "AUC", "mcc": "MCC", "npv": "NPV", "brier": "Brier score"}
@@ -73,7 +74,3 @@ def _is_share(metric: str) -> bool:
 def _interval(interval: Interval, level: float, scale: int, digits: int) -> str:
     low, high = (f"{end * scale:z.{digits}f}" for end in interval)
     return f"{level * 100:g}% interval {low} to {high}"
-
-
-def listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -44,8 +44,7 @@ class Checked:
     @cached_property
     def used_inputs(self) -> Mapping[str, n.Input]:
         """The inputs that some expression names. A table needs columns for these alone."""
-        parts = (part for whole in walk.expressions(self.model) for part in walk.parts(whole))
-        used = {part.name for part in parts if isinstance(part, n.Name)}
+        used = walk.names(walk.expressions(self.model))
         return {name: declared for name, declared in self.inputs.items() if name in used}
 
     def type_of(self, expression: n.Expression) -> n.Type:

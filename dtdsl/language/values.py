@@ -37,6 +37,11 @@ def day_number(date: datetime.date) -> int:
     return date.toordinal() - _EPOCH
 
 
+def held(value: Value) -> float:
+    """A boolean, number or date as a table holds it."""
+    return float(day_number(value) if isinstance(value, datetime.date) else value)
+
+
 def date_of(day: float) -> datetime.date:
     return datetime.date.fromordinal(int(day) + _EPOCH)
 

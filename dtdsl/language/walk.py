@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar, assert_never
 
@@ -114,6 +114,20 @@ def parts(expression: n.Expression) -> Iterator[n.Expression]:
         part = pending.pop()
         yield part
         pending.extend(reversed(operands(part)))
+
+
+def names(expressions: Iterable[n.Expression]) -> set[str]:
+    inside = (part for whole in expressions for part in parts(whole))
+    return {part.name for part in inside if isinstance(part, n.Name)}
+
+
+def names_behind(model: n.Model, expressions: Iterable[n.Expression]) -> set[str]:
+    """The inputs and lets that the expressions use, directly or not."""
+    found = names(expressions)
+    for let in reversed(model.lets):
+        if let.name in found:
+            found |= names([let.expression])
+    return found
 
 
 def as_comparisons(condition: n.In | n.Between) -> n.Expression:

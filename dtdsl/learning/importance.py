@@ -58,5 +58,4 @@ def permutation_drops(
 
 
 def _inputs(expression: n.Expression, behind: Mapping[str, set[str]]) -> set[str]:
-    names = (part.name for part in walk.parts(expression) if isinstance(part, n.Name))
-    return {source for name in names for source in behind[name]}
+    return {source for name in walk.names([expression]) for source in behind[name]}

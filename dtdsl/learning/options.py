@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 
 from dtdsl.diagnostics import DtdslError, did_you_mean
 from dtdsl.options import option
+from dtdsl.phrases import either
 
 Algorithm = Literal["id3", "c45", "cart", "compact", "linear", "majority"]
 Criterion = Literal["gini", "entropy", "gain-ratio"]
@@ -81,7 +82,8 @@ class LearnOptions:
         chosen = replace(self, **(defaults | given))
         if self.algorithm in _ONLY_MISSING and chosen.missing not in _ONLY_MISSING[self.algorithm]:
             message = f"{self.algorithm} cannot use missing: {chosen.missing}"
-            hint = f"it has no branch to send such a row down; use {_or(_ONLY_MISSING['linear'])}"
+            usable = either(_ONLY_MISSING["linear"])
+            hint = f"it has no branch to send such a row down; use {usable}"
             if self.algorithm == "compact":
                 hint = "its search sends each row down one branch; use route, mode or drop-rows"
             raise DtdslError("bad-option", message, hint=hint)
@@ -156,7 +158,7 @@ def _check_value(name: str, value: Any) -> None:
 
 def _require_choice(name: str, value: object, choices: Any) -> None:
     if not isinstance(value, str) or value not in get_args(choices):
-        hint = did_you_mean(str(value), get_args(choices)) or f"use {_or(get_args(choices))}"
+        hint = did_you_mean(str(value), get_args(choices)) or f"use {either(get_args(choices))}"
         raise DtdslError("bad-option", f"there is no {name} `{value}`", hint=hint)
 
 
@@ -164,13 +166,9 @@ def _unused(name: str, algorithm: str, pruning: str | None) -> DtdslError:
     prunings = [kind for kind, used in _PRUNING_DEFAULTS.items() if name in used]
     if pruning and prunings:
         message = f"{name} has no effect with prune: {pruning}"
-        return DtdslError("bad-option", message, hint=f"it belongs to prune: {_or(prunings)}")
+        return DtdslError("bad-option", message, hint=f"it belongs to prune: {either(prunings)}")
     users = [
         kind for kind, used in _DEFAULTS.items() if name in used or (prunings and "prune" in used)
     ]
     message = f"{algorithm} does not use {name}"
-    return DtdslError("bad-option", message, hint=f"it is an option of {_or(users)}")
-
-
-def _or(words: Sequence[str]) -> str:
-    return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return DtdslError("bad-option", message, hint=f"it is an option of {either(users)}")

@@ -9,7 +9,8 @@ from dtdsl.data.remarks import shortened
 from dtdsl.diagnostics import printable
 from dtdsl.language.nodes import Value
 from dtdsl.language.values import cell_text, show_value
-from dtdsl.report.terminal import count, paragraph, plural, table
+from dtdsl.phrases import count, plural
+from dtdsl.report.terminal import paragraph, table
 
 _LEVELS_SHOWN = 5
 _FLAG_LINES = {

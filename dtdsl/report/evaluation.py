@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from dtdsl.evaluation.confusion import commonest_mistakes
 from dtdsl.evaluation.curves import short_threshold
 from dtdsl.evaluation.estimates import Estimate
 from dtdsl.evaluation.metrics import averages_of, find_metric
 from dtdsl.evaluation.result import Evaluation
 from dtdsl.language.values import cell_text, show_value
+from dtdsl.phrases import count, plural
 from dtdsl.report.evaluation_tables import (
     LISTED,
     Notes,
@@ -22,16 +24,7 @@ from dtdsl.report.evaluation_tables import (
     value_text,
 )
 from dtdsl.report.evaluation_tables import title_of as title_of
-from dtdsl.report.terminal import (
-    count,
-    figure,
-    paragraph,
-    percent,
-    plural,
-    span,
-    table,
-    width,
-)
+from dtdsl.report.terminal import figure, paragraph, percent, span, table, width
 
 _MATRIX_CLASSES = 30
 
@@ -76,10 +69,8 @@ def _heading(found: Evaluation) -> str:
 def _confusion(found: Evaluation) -> str:
     labels, matrix = [cell_text(label) for label in found.classes], found.confusion
     if len(labels) > _MATRIX_CLASSES:
-        mistakes = matrix * (1 - np.eye(len(labels), dtype=int))
-        worst = np.argsort(-mistakes, axis=None, kind="stable")[: min(10, (mistakes > 0).sum())]
-        pairs = zip(*np.unravel_index(worst, matrix.shape), strict=True)
-        listed = [[labels[a], labels[p], count(matrix[a, p])] for a, p in pairs]
+        mistakes = commonest_mistakes(matrix, 10)
+        listed = [[labels[actual], labels[said], count(rows)] for actual, said, rows in mistakes]
         mistakes_table = table(["actual", "predicted", "rows"], listed, right=[2])
         return f"The most common mistakes among {len(labels):,} classes:\n{mistakes_table}"
     names, cells = labels, matrix.tolist()

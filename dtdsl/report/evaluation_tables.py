@@ -9,14 +9,8 @@ from dtdsl.evaluation.estimates import Estimate
 from dtdsl.evaluation.result import Evaluation
 from dtdsl.language.nodes import Value
 from dtdsl.language.values import show_value
-from dtdsl.report.terminal import (
-    count,
-    figure,
-    paragraph,
-    plural,
-    table,
-    with_interval,
-)
+from dtdsl.phrases import count, plural
+from dtdsl.report.terminal import figure, paragraph, table, with_interval
 
 _TITLES = {"recall": "recall (sensitivity)", "precision": "precision (PPV)"}
 _PROPER = "AUC MCC NPV AC1 Brier Hand Till Jaccard Fowlkes Mallows Yule Scott Krippendorff Gwet"

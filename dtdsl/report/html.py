@@ -9,10 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from dtdsl.diagnostics import printable
+from dtdsl.evaluation.confusion import commonest_mistakes
 from dtdsl.evaluation.result import Evaluation
 from dtdsl.exchange.captions import caption, label_words
 from dtdsl.exchange.drawing import tint
 from dtdsl.experiment.results import Results
+from dtdsl.phrases import count, plural
 from dtdsl.report import html_charts, html_words, terminal
 from dtdsl.report.html_trees import busiest_rules, tree_view
 from dtdsl.version import VERSION
@@ -42,19 +44,20 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {
-        "amount": terminal.count,
+        "amount": count,
         "caption": caption,
         "figure": terminal.figure,
         "label": label_words,
         "metric_title": html_words.metric_title,
         "metric_value": html_words.metric_value,
         "percent": terminal.percent,
-        "plural": terminal.plural,
+        "plural": plural,
         "share": html_words.share,
         "tint": tint,
     }
     environment.globals |= {
         "charts": html_charts,
+        "commonest_mistakes": commonest_mistakes,
         "busiest_rules": busiest_rules,
         "tree_view": tree_view,
         "version": VERSION,

@@ -18,7 +18,6 @@ from dtdsl.language.nodes import Value
 
 PLOTTED_CLASSES = 24
 MATRIX_CLASSES = 30
-_LISTED_MISTAKES = 20
 _PLOT = 240  # the side of a plot's frame, in the units of its view box
 _MARKS = 12
 
@@ -180,17 +179,3 @@ def _series(style: Look, x: Floats, y: Floats, steps: bool = False) -> Series:
         line = f"M0 {kept[0][1]:g}" + "".join(f"V{down:g}H{across:g}" for across, down in kept)
     marked = kept if len(kept) <= _MARKS else kept[:: len(kept) // 5]
     return Series(style, line, "".join(f"M{x:g} {y:g}{style.shape}" for x, y in marked))
-
-
-class Mistake(NamedTuple):
-    actual: int
-    predicted: int
-    rows: float
-
-
-def commonest_mistakes(confusion: Floats) -> list[Mistake]:
-    """What stands in for a matrix of too many classes to read."""
-    wrong = confusion * (1 - np.eye(len(confusion)))
-    cells = np.argsort(-wrong, axis=None, kind="stable")[:_LISTED_MISTAKES].tolist()
-    size = len(wrong)
-    return [Mistake(at // size, at % size, wrong.item(at)) for at in cells if wrong.item(at)]

@@ -11,8 +11,9 @@ from dtdsl.evaluation.result import Evaluation
 from dtdsl.exchange.captions import label_words
 from dtdsl.experiment.verdict import metric_in_words as metric_in_words
 from dtdsl.language.nodes import Value
+from dtdsl.phrases import count, plural
 from dtdsl.report.evaluation import title_of
-from dtdsl.report.terminal import count, figure, percent, plural
+from dtdsl.report.terminal import figure, percent
 
 KINDS = {
     "written": "written by hand",

@@ -17,7 +17,8 @@ from dtdsl.evaluation.curves import CURVES, Points
 from dtdsl.evaluation.result import CURVE_SYNONYMS, Evaluation
 from dtdsl.files import PathLike
 from dtdsl.language.values import cell_text
-from dtdsl.report.terminal import count, figure, plural
+from dtdsl.phrases import count, plural
+from dtdsl.report.terminal import figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,7 +13,8 @@ from dtdsl.engine.interpreter import Range
 from dtdsl.language import nodes as n
 from dtdsl.language.printer import print_leaf
 from dtdsl.language.values import show_name, show_value
-from dtdsl.report.terminal import count, figure, paragraph, plural, span, table, width
+from dtdsl.phrases import count, plural
+from dtdsl.report.terminal import figure, paragraph, span, table, width
 
 if TYPE_CHECKING:
     from dtdsl.analysis.difference import Difference, Region

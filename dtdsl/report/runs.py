@@ -9,17 +9,9 @@ from typing import Any
 from dtdsl.experiment.changes import Change, Changes
 from dtdsl.experiment.results import Comparison, DatasetResult, Results
 from dtdsl.language.values import show_value
+from dtdsl.phrases import count, plural
 from dtdsl.report.evaluation import title_of
-from dtdsl.report.terminal import (
-    count,
-    figure,
-    paragraph,
-    percent,
-    plural,
-    span,
-    table,
-    with_interval,
-)
+from dtdsl.report.terminal import figure, paragraph, percent, span, table, with_interval
 
 _CHANGES_LISTED = 12
 

@@ -47,8 +47,9 @@ data:
   # sha256: {sha256}
 
 models:
+  compact: {{learn: compact}}  # picks its own size
+  small: {{learn: compact, max_leaves: 4}}
   cart: {{learn: cart}}
-  small: {{learn: cart, max_depth: 2, prune: none}}
   baseline: {{learn: majority}}  # always answers the most common class
   # by-hand: {{rules: policy.dt}}
   # tuned: {{learn: c45, tune: {{min_samples_leaf: [2, 5, 10]}}}}
@@ -60,7 +61,7 @@ metrics: [accuracy, f1, auc]  # the first ranks the models
 
 # A run that misses a requirement has exit status 1.
 # require:
-#   cart: {{accuracy: {{at_least: 0.8}}}}
+#   compact: {{accuracy: {{at_least: 0.8}}}}
 """
 
 

@@ -35,14 +35,6 @@ def figure(value: float | None, digits: int = 3) -> str:
     return f"{value + 0.0:.{digits}f}"
 
 
-def count(value: float) -> str:
-    return f"{value:,.0f}" if abs(value - round(value)) < 1e-9 else f"{value:,.1f}"
-
-
-def plural(number: float, noun: str) -> str:
-    return f"{count(number)} {noun}{'' if number == 1 else 's'}"
-
-
 def percent(share: float) -> str:
     return f"{share * 100:.10g}%"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dtdsl.evaluation.formulas import TABLE
-from dtdsl.report.metric_list import metric_table
+from dtdsl.report.metric_list import BETTER, range_of
 
 ROOT = Path(__file__).parents[2]
 SNOW = ROOT / "specs/rules/snow-days.dt", ROOT / "specs/data/snow-days.csv"
@@ -141,6 +141,24 @@ def test_sample_and_truth(cli):
     assert found["rows"] == 40 and low < 0.25 < high
     assert "exact: 1 of 4 combinations" in cli("evaluate", "guess.dt", "--truth", "concept.dt").out
     assert cli("evaluate", "guess.dt").status == 2
+
+
+def metric_table(per_class):
+    intervals = {"proportion": "Wilson", "delong": "DeLong", "none": ""}
+    rows = [["Metric", "Also", "Formula", "Range", "Better", "Interval"], ["---"] * 6]
+    rows += [
+        [
+            f"`{metric.name}`",
+            ", ".join(f"`{name}`" for name in metric.synonyms),
+            metric.formula.replace("*", "\\*"),
+            range_of(metric),
+            BETTER.get(metric.direction, ""),
+            intervals.get(metric.method, metric.method),
+        ]
+        for metric in TABLE
+        if metric.is_per_class == per_class
+    ]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def test_the_list_and_the_manual_are_made_from_the_table(cli):

@@ -35,6 +35,7 @@ def written_counts(tree: Grown, sample: Sample) -> Floats:
     counts = tree.counts * sample.class_weights
     if sample.options.shrinkage:
         counts = _shrunk(tree, counts, sample.options.shrinkage)
+    counts[parents(tree.nodes) < 0] = 0  # pruned away, and not worth rounding
     lightest = sample.lightest * min(1.0, sample.class_weights[sample.class_weights > 0].min())
     return rounded(counts, lightest)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -93,7 +93,7 @@ def describe_branches(tree: Grown, sample: Sample) -> list[str]:
             own = [x for x in sample.levels(feature) if listed.get(x, unlisted) == branch]
             is_binned = feature.edges is not None
             found = (
-                _in_bins(feature, own, ()) if is_binned else _in_levels(feature.column, own, None)
+                _in_bins(feature, own, ()) if is_binned else _in_levels(feature.column, own, ())
             )
         elif node["threshold"] == math.inf:
             conditions.append(n.IsMissing(name, negated=not branch))
@@ -126,7 +126,9 @@ class Writer:
         self.used = [sample.features[at] for at in np.unique(tree.nodes["column"][splits])]
         fields = (tree.nodes[name][splits].tolist() for name in _SPLIT)
         self._splits = dict(zip(splits.tolist(), zip(*fields, strict=True), strict=True))
-        self._ways = cache(self._ways_of)  # a large tree makes the same few splits many times
+        # A large tree makes the same few splits many times.
+        self._ways, self._on_side = cache(self._ways_of), cache(_on_side)
+        self._in_levels, self._naming = cache(_in_levels), cache(self._comment_naming)
 
     def body(self) -> n.Block:
         tree, sample, classes = self._tree, self._sample, self._sample.problem.classes
@@ -150,11 +152,12 @@ class Writer:
             notify("depth-limit", message, hint="some leaves there still hold several classes")
 
         built: dict[int, n.Block] = {}
+        written = cache(partial(leaf_counts, classes))
 
         def block(at: int) -> n.Block:
             if at in built:
                 return built.pop(at)
-            return n.Leaf(classes[labels[at]], None, leaf_counts(classes, counts[at].tolist()))
+            return n.Leaf(classes[labels[at]], None, written(tuple(counts[at].tolist())))
 
         for at in reversed(ways):
             branches = [
@@ -199,9 +202,10 @@ class Writer:
         def branch_of(value: Any) -> int:
             return int(listed.get(value, other) if listed else value > threshold)
 
-        levels: list[list[int]] = [[] for _ in range(branches)]
+        sent: list[list[int]] = [[] for _ in range(branches)]
         for level in here.levels:
-            levels[branch_of(level)].append(level)
+            sent[branch_of(level)].append(level)
+        levels = list(map(tuple, sent))
         if feature.fill is not None:
             last = SPREAD if has_default else branch_of(feature.encode(np.array([np.nan]))[0])
         is_routed = last != SPREAD and here.may_be_missing
@@ -214,23 +218,22 @@ class Writer:
             if branch == last:
                 continue
             if not listed:
-                condition = _on_side(feature, threshold, branch)
+                condition = self._on_side(feature, threshold, branch)
             elif feature.edges is not None:
                 condition = _in_bins(feature, levels[branch], passed)
                 passed.update(levels[branch])
             else:
-                condition = _in_levels(
-                    column, levels[branch], levels[last] if branches == 2 else None
-                )
+                rest = levels[last] if branches == 2 else ()
+                condition = self._in_levels(column, levels[branch], rest)
             if is_routed and self._policy != "skip":
                 tests = condition.operands if isinstance(condition, n.And) else (condition,)
                 condition = n.And((n.IsMissing(name, negated=True), *tests))
-            below = _Known(tuple(levels[branch]), here.may_be_missing and not is_routed)
+            below = _Known(levels[branch], here.may_be_missing and not is_routed)
             ways.append(_Way(branch, condition, None, below))
-        below = _Known(tuple(levels[last]), here.may_be_missing)
+        below = _Known(levels[last], here.may_be_missing)
         return [*ways, _Way(last, None, self._naming(column, below.levels), below)]
 
-    def _naming(self, column: Column, levels: tuple[int, ...]) -> n.Comments | None:
+    def _comment_naming(self, column: Column, levels: tuple[int, ...]) -> n.Comments | None:
         """The comment on an `else`. In a hole, it may stand for levels that no row had."""
         if not isinstance(column.type, n.LevelsType) or not 0 < len(levels) <= _NAMED_IN_COMMENT:
             return None
@@ -251,19 +254,19 @@ def _on_side(feature: Feature, threshold: float, branch: int) -> n.Expression:
     return n.Compare(name, ">" if branch else "<=", _literal(feature.column, limit))
 
 
-def _in_levels(column: Column, levels: list[int], rest: list[int] | None) -> n.Expression:
+def _in_levels(column: Column, levels: Sequence[int], rest: Sequence[int]) -> n.Expression:
     """If the rest are far fewer, the condition names them."""
     name = n.Name(column.name)
     if isinstance(column.type, n.BooleanType):
-        return name if levels == [1] else n.Not(name)
-    negated = bool(rest) and len(rest or ()) < len(levels)
-    named = tuple(_literal(column, level) for level in (rest if negated and rest else levels))
+        return name if list(levels) == [1] else n.Not(name)
+    negated = 0 < len(rest) < len(levels)
+    named = tuple(_literal(column, level) for level in (rest if negated else levels))
     if len(named) == 1:
         return n.Compare(name, "!=" if negated else "=", named[0])
     return n.In(name, named, negated)
 
 
-def _in_bins(feature: Feature, bins: list[int], passed: Collection[int]) -> n.Expression:
+def _in_bins(feature: Feature, bins: Sequence[int], passed: Collection[int]) -> n.Expression:
     """Ranges of the raw column, without the bounds that earlier branches make needless."""
     assert feature.edges is not None
     name, edges, ranges = n.Name(feature.column.name), feature.edges, []

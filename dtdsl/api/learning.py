@@ -10,16 +10,18 @@ from dtdsl import threads
 from dtdsl.api.tree import Tree, as_tree
 from dtdsl.data.loading import bind, labelled_rows, open_table, read_labels, training_table
 from dtdsl.data.options import ReadOptions
-from dtdsl.diagnostics import DtdslError
+from dtdsl.diagnostics import DtdslError, notify
 from dtdsl.files import PathLike, write_file
-from dtdsl.language.nodes import Value
+from dtdsl.language.nodes import Leaf, Value
 from dtdsl.learning.frontier import Point, measure_frontier, smallest_as_good
 from dtdsl.learning.importance import gain_shares, permutation_drops
 from dtdsl.learning.options import LearnOptions
+from dtdsl.learning.problem import Problem
 from dtdsl.learning.sketch import Sketch
 from dtdsl.learning.trace import Recorder, Step
 from dtdsl.learning.trainer import Trainer
 from dtdsl.options import sort_options
+from dtdsl.phrases import plural
 
 
 def learn(
@@ -33,7 +35,22 @@ def learn(
 ) -> Tree:
     """Learn a tree, or complete the written `sketch`. Takes every learner and reading option."""
     with threads.limited_to(jobs):
-        return Tree._of(trainer_for(data, target, algorithm, sketch, options).fit().checked)
+        trainer = trainer_for(data, target, algorithm, sketch, options)
+        checked = trainer.fit().checked
+    if sketch is None and isinstance(checked.model.body, Leaf):
+        _explain_lone_leaf(checked.model.body, trainer.problem)
+    return Tree._of(checked)
+
+
+def _explain_lone_leaf(leaf: Leaf, problem: Problem) -> None:
+    """A truth table has too few rows to pay for a split, which would puzzle its author."""
+    options = problem.options
+    was_asked_for = options.penalty is not None or options.max_leaves == 1 or options.max_depth == 0
+    could_split = len(leaf.counts or ()) > 1 and bool(problem.columns)
+    if options.algorithm == "compact" and could_split and not was_asked_for:
+        rows = plural(len(problem.weights), "row")
+        message = f"the tree is one leaf: on these {rows}, no split does better than chance might"
+        notify("one-leaf", message, hint="to fit the rows as closely as possible, use --penalty 0")
 
 
 @dataclass(frozen=True)

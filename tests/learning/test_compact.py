@@ -167,3 +167,13 @@ def test_the_frontier_is_a_table_json_and_a_plot(cli, tmp_path):
     assert "cross-validated accuracy" in (tmp_path / "sizes.svg").read_text()
     assert json.loads(cli(*learn, "--frontier", "--json").out)["frontier"]["suggested"] == 4
     assert "must end in .svg or .png" in cli(*learn, "--plot", "sizes.pdf").err
+
+
+def test_a_lone_leaf_is_explained_and_the_hint_fits_a_truth_table(cli, tmp_path):
+    (tmp_path / "xor.csv").write_text("a,b,y\n0,0,0\n0,1,1\n1,0,1\n1,1,0\n")
+    lone = cli("learn", "xor.csv", "--target", "y")
+    assert dtdsl.parse(lone.out).leaves == 1
+    assert "notice[one-leaf]" in lone.err and "--penalty 0" in lone.err
+    fitted = cli("learn", "xor.csv", "--target", "y", "--penalty", 0)
+    assert dtdsl.parse(fitted.out).predict("xor.csv").tolist() == [0, 1, 1, 0]
+    assert fitted.err == cli("learn", "xor.csv", "--target", "y", "--max-leaves", 1).err == ""

@@ -44,15 +44,16 @@ def megabytes(field: str) -> float:
 
 
 def measure_fit(*shape: int) -> tuple[float, float, float]:
-    """Seconds, the table's size, and the memory that fitting adds at its peak."""
+    """Seconds, the table's size, and the memory that one fit adds at its peak."""
     data = table(*shape)
     dtdsl.learn(
         data[:70_000, [0, 5, -1]], "class", "cart", nominal=["x5"] * bool(shape[3]), **OPTIONS
     )
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = megabytes("VmRSS")
-    seconds = fastest(lambda: dtdsl.learn(data, "class", "cart", **OPTIONS), 2).seconds
-    return seconds, data.estimated_size("mb"), megabytes("VmHWM") - before
+    fit = partial(dtdsl.learn, data, "class", "cart", **OPTIONS)
+    seconds, added = fastest(fit, 1).seconds, megabytes("VmHWM") - before
+    return min(seconds, fastest(fit, 2).seconds), data.estimated_size("mb"), added
 
 
 def sizes() -> None:

@@ -81,3 +81,10 @@ class Table:
 
     def without(self, *names: str) -> Table:
         return Table.of((c for c in self.columns.values() if c.name not in names), self.rows)
+
+
+def frozen(values: Floats) -> Floats:
+    """Read-only, as frames give them, so that a kernel meets one form and is compiled once."""
+    view = np.ascontiguousarray(values, np.float64).view()
+    view.flags.writeable = False
+    return view

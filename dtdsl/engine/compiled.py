@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtdsl import threads
-from dtdsl.data.table import Column, Floats, Table
+from dtdsl.data.table import Column, Floats, Table, frozen
 from dtdsl.engine import kernels
 from dtdsl.engine.flatten import flatten
 from dtdsl.engine.interpreter import TIE, leaf_probabilities
@@ -19,7 +19,11 @@ from dtdsl.language import nodes as n
 from dtdsl.language.typecheck import Checked
 from dtdsl.language.values import held
 
-_CELLS_PER_STRETCH = 1 << 18  # small enough for the value matrix to stay in the processor's cache
+_CELLS_PER_STRETCH = 1 << 21
+_ROWS_PER_STRETCH = 1 << 16
+_WINDOW_FROM = 10_000  # rows; fewer are not worth compiling for
+_WINDOW_ROWS = 256
+_WINDOW_COLUMNS = 32  # always so many, since a tuple of another length is compiled anew
 _VISITS_PER_BATCH = 1 << 16
 
 
@@ -50,13 +54,13 @@ class Compiled:
         scores = np.empty(table.rows if score else 0)
 
         def decide(stretch: slice) -> list[Floats]:
-            vectors, matrix = self._values(table, stretch)
-            kernels.descend(self._nodes, matrix, leaf[stretch])
+            vectors, values = self._values(table, stretch)
+            self._descend(values, leaf[stretch])
             self._codes.take(leaf[stretch], out=codes[stretch], mode="wrap")
             if score:
                 scores[stretch] = vectors.values(score.expression)
             several = np.flatnonzero(leaf[stretch] == kernels.SEVERAL)
-            return [self._blend(visits, codes[stretch]) for visits in self._spread(matrix, several)]
+            return [self._blend(visits, codes[stretch]) for visits in self._spread(values, several)]
 
         parts = [part for some in threads.each(decide, self._stretches(table)) for part in some]
         return Predictions(
@@ -73,34 +77,42 @@ class Compiled:
         """Every leaf that every row reaches. Holes are allowed."""
         found = [Visits(np.empty(0, np.intp), np.empty(0, np.int32), np.empty(0))]
         for stretch in self._stretches(table):
-            _, matrix = self._values(table, stretch)
+            _, values = self._values(table, stretch)
+            rows = np.arange(len(values[0]))
             if self.checked.model.policy == "skip":
-                leaves = np.empty(matrix.shape[1], np.int32)
-                kernels.descend(self._nodes, matrix, leaves)
-                batches = iter([Visits(np.arange(len(leaves)), leaves, np.ones(len(leaves)))])
+                leaves = np.empty(len(rows), np.int32)
+                self._descend(values, leaves)
+                batches = iter([Visits(rows, leaves, np.ones(len(rows)))])
             else:
-                batches = self._spread(matrix, np.arange(matrix.shape[1]))
+                batches = self._spread(values, rows)
             found.extend(batch._replace(rows=batch.rows + stretch.start) for batch in batches)
         return Visits(*(np.concatenate(arrays) for arrays in zip(*found, strict=True)))
 
     def _stretches(self, table: Table) -> list[slice]:
         width = len(self._subjects) + len(self.checked.model.lets) + 1
-        size = max(1024, _CELLS_PER_STRETCH // width)
+        size = max(1024, min(_CELLS_PER_STRETCH // width, _ROWS_PER_STRETCH))
         return [slice(at, min(at + size, table.rows)) for at in range(0, table.rows, size)]
 
-    def _values(self, table: Table, stretch: slice) -> tuple[Vectors, Floats]:
+    def _values(self, table: Table, stretch: slice) -> tuple[Vectors, list[Floats]]:
         rows = stretch.stop - stretch.start
         columns = {
             name: with_default(table[name].take(stretch), declared.default)
             for name, declared in self.checked.used_inputs.items()
         }
         vectors = Vectors(self.checked, columns, rows)
-        matrix = np.empty((len(self._subjects), rows)) if self._subjects else np.zeros((1, rows))
-        for values, subject in zip(matrix, self._subjects, strict=False):
-            values[:] = vectors.values(subject)
-        return vectors, matrix
+        return vectors, [vectors.values(subject) for subject in self._subjects] or [np.zeros(rows)]
 
-    def _spread(self, matrix: Floats, rows: NDArray[np.intp]) -> Iterator[Visits]:
+    def _descend(self, values: list[Floats], leaf: NDArray[np.int32]) -> None:
+        if len(values) > _WINDOW_COLUMNS or len(leaf) < _WINDOW_FROM:
+            kernels.descend(self._nodes, np.array(values, np.float64), leaf)
+            return
+        columns = [frozen(column) for column in values]
+        columns += columns[:1] * (_WINDOW_COLUMNS - len(columns))
+        window = np.empty((len(values), _WINDOW_ROWS))
+        kernels.descend_columns(self._nodes, tuple(columns), window, leaf)
+
+    def _spread(self, values: list[Floats], rows: NDArray[np.intp]) -> Iterator[Visits]:
+        matrix = np.array(values if len(rows) else (), np.float64)
         while len(rows):
             room = _VISITS_PER_BATCH + len(self._nodes.body)
             ends, leaves = np.empty(len(rows), np.intp), np.empty(room, np.int32)

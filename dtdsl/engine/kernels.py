@@ -45,7 +45,25 @@ def _test(nodes: Nodes, node: Any, value: float) -> int:
 
 @lean_kernel
 def descend(nodes: Nodes, matrix: Array, leaf: Array) -> None:
-    """Each row's leaf. Rows step in blocks, so that the processor overlaps their waits."""
+    """Each row's leaf."""
+    _descend(nodes, matrix, leaf)
+
+
+@lean_kernel
+def descend_columns(nodes: Nodes, columns: tuple[Array, ...], window: Array, leaf: Array) -> None:
+    """`descend` without a whole matrix: rows pass through a window that stays in the cache."""
+    for first in range(0, len(leaf), window.shape[1]):
+        reached = leaf[first : first + window.shape[1]]
+        for subject in range(len(window)):
+            source, copy = columns[subject][first:], window[subject]
+            for row in range(len(reached)):
+                copy[row] = source[row]
+        _descend(nodes, window, reached)
+
+
+@inlined
+def _descend(nodes: Nodes, matrix: Array, leaf: Array) -> None:
+    """Rows step in blocks, so that the processor overlaps their waits."""
     column, threshold, step = nodes.column, nodes.threshold, nodes.step
     only_thresholds = len(nodes.level_fails) == 0
     for first in range(0, len(leaf), _BLOCK):

@@ -12,7 +12,7 @@ import numpy as np
 from dtdsl import limits as language_limits
 from dtdsl import threads
 from dtdsl.data.cells import find_label
-from dtdsl.data.table import Column, Floats, Table
+from dtdsl.data.table import Column, Floats, Table, frozen
 from dtdsl.diagnostics import DtdslError
 from dtdsl.evaluation.costs import amount, cost_matrix
 from dtdsl.language.nodes import LevelsType, NumberType, Value
@@ -133,9 +133,7 @@ def sorted_columns(count: int, column_at: Any, labels: Array) -> Array:
 
     def sort(index: int) -> None:
         values, is_levels = column_at(index)
-        frozen = np.ascontiguousarray(values).view()
-        frozen.flags.writeable = False  # as frames give them: one form, one compilation
-        sort_entries(frozen, labels, is_levels, entries[index])
+        sort_entries(frozen(values), labels, is_levels, entries[index])
 
     with threads.limited_to(1 if entries.size < _THREADED_CELLS else None):
         list(threads.each(sort, range(count)))

@@ -59,6 +59,8 @@ class Sample:
             problem.bins or self.options.missing in FILLING or len(columns) < len(problem.columns)
         )
         self._columns = columns
+        is_fold = len(self.rows) < len(weights)
+        self._shares_copies = self._is_plain and is_fold and problem.is_small
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -123,7 +125,7 @@ class Sample:
 
     def matrix(self, rows: Array, columns: Array, training: bool = False) -> Floats:
         """[feature, row], filled in at least for the features in `columns`."""
-        if self._is_plain and self.problem.is_small:
+        if self._shares_copies:
             return self.problem.matrix.take(rows, axis=1)
         matrix = np.empty((len(self.features), len(rows)))
         for index in np.unique(columns).tolist() if self.features else ():
@@ -132,7 +134,7 @@ class Sample:
 
     def values_at(self, columns: Array, rows: Array) -> Floats:
         """The training value of each pair of a feature and a row."""
-        if self._is_plain and self.problem.is_small:
+        if self._shares_copies:
             return np.asarray(self.problem.matrix[columns, rows])
         found = np.empty(len(rows))
         for index in np.unique(columns).tolist():
@@ -143,7 +145,7 @@ class Sample:
 
     def root_batch(self) -> Batch:
         problem, rows, weights = self.problem, self.rows, self.weights
-        if self._is_plain and problem.is_small:
+        if self._shares_copies:
             entries = np.empty((len(problem.columns), len(rows) + 1), np.int64)
             keep_weighted(problem.entries, weights, entries)
             rows = np.arange(len(weights))

@@ -92,9 +92,7 @@ def describe_branches(tree: Grown, sample: Sample) -> list[str]:
             )
             own = [x for x in sample.levels(feature) if listed.get(x, unlisted) == branch]
             is_binned = feature.edges is not None
-            found = (
-                _in_bins(feature, own, ()) if is_binned else _in_levels(feature.column, own, ())
-            )
+            found = _in_bins(feature, own, ()) if is_binned else _in_levels(feature.column, own, ())
         elif node["threshold"] == math.inf:
             conditions.append(n.IsMissing(name, negated=not branch))
             continue
@@ -127,8 +125,8 @@ class Writer:
         fields = (tree.nodes[name][splits].tolist() for name in _SPLIT)
         self._splits = dict(zip(splits.tolist(), zip(*fields, strict=True), strict=True))
         # A large tree makes the same few splits many times.
-        self._ways, self._on_side = cache(self._ways_of), cache(_on_side)
-        self._in_levels, self._naming = cache(_in_levels), cache(self._comment_naming)
+        self._on_side, self._in_levels = cache(_on_side), cache(_in_levels)
+        self._naming = cache(_naming)
 
     def body(self) -> n.Block:
         tree, sample, classes = self._tree, self._sample, self._sample.problem.classes
@@ -139,10 +137,10 @@ class Writer:
 
         # A child comes after its parent, so one pass down and one pass up need no recursion.
         known: dict[int, dict[int, _Known]] = {0: {}}
-        ways = {}
+        ways, ways_of = {}, cache(self._ways_of)
         for at, split in self._splits.items():
             above, column = known.pop(at), split[0]
-            ways[at] = self._ways(split, tuple(listed[starts[at] : stops[at]]), above.get(column))
+            ways[at] = ways_of(split, tuple(listed[starts[at] : stops[at]]), above.get(column))
             for way in ways[at]:
                 if firsts[at] + way.branch in self._splits:
                     known[firsts[at] + way.branch] = {**above, column: way.known}
@@ -231,15 +229,17 @@ class Writer:
             below = _Known(levels[branch], here.may_be_missing and not is_routed)
             ways.append(_Way(branch, condition, None, below))
         below = _Known(levels[last], here.may_be_missing)
-        return [*ways, _Way(last, None, self._naming(column, below.levels), below)]
+        # In a hole, an `else` may also stand for levels that no row had.
+        is_in_hole = column.name in self._sample.problem.reachable_levels
+        comments = None if is_in_hole else self._naming(column, below.levels)
+        return [*ways, _Way(last, None, comments, below)]
 
-    def _comment_naming(self, column: Column, levels: tuple[int, ...]) -> n.Comments | None:
-        """The comment on an `else`. In a hole, it may stand for levels that no row had."""
-        if not isinstance(column.type, n.LevelsType) or not 0 < len(levels) <= _NAMED_IN_COMMENT:
-            return None
-        if column.name in self._sample.problem.reachable_levels:
-            return None
-        return n.Comments(after="# " + ", ".join(show_value(column.type.levels[x]) for x in levels))
+
+def _naming(column: Column, levels: tuple[int, ...]) -> n.Comments | None:
+    """The comment on an `else`."""
+    if not isinstance(column.type, n.LevelsType) or not 0 < len(levels) <= _NAMED_IN_COMMENT:
+        return None
+    return n.Comments(after="# " + ", ".join(show_value(column.type.levels[x]) for x in levels))
 
 
 def _literal(column: Column, held: float) -> n.Literal:

@@ -30,3 +30,14 @@ def test_the_compiled_evaluator_equals_the_interpreter(data):
         reached = sorted((numbers.get(id(x), len(numbers)), share) for x, share in outcome.reached)
         found = sorted(zip(visits.leaves[own], visits.shares[own], strict=True))
         assert np.ravel(found) == pytest.approx(np.ravel(reached))
+
+
+@given(st.data())
+def test_a_long_table_gets_the_answers_of_its_rows_taken_few_at_a_time(data):
+    model = data.draw(models())
+    table = bound_table(model, data.draw(st.lists(rows(model), min_size=8, max_size=20)))
+    picks = np.random.default_rng(0).integers(table.rows, size=80_001)
+    compiled = Compiled(typecheck(model))
+    short, long = compiled.predict(table), compiled.predict(table.take(picks))
+    np.testing.assert_array_equal(long.codes, short.codes[picks])
+    np.testing.assert_array_equal(long.probabilities, short.probabilities[picks])

@@ -18,6 +18,8 @@ lint: $(VENV)/installed-dev
 
 benchmark: $(VENV)/installed-benchmarks
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.reading
+	$(BIN)/python -m benchmarks.analysis
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -54,7 +54,12 @@ def main(rows: int = 1_000_000) -> None:
             frame.write_csv(path)
             check(ours(path), frame)
             own, peer = (fastest(partial(x, path), ROUNDS).seconds for x in (ours, pd.read_csv))
-            print(f"{name:8} dtdsl {own:.2f} s  pandas {peer:.2f} s  ratio {own / peer:.2f}")
+            with pd.option_context("mode.max_threads", 1):
+                alone = fastest(partial(pd.read_csv, path), ROUNDS).seconds
+            print(
+                f"{name:8} dtdsl {own:.2f} s  pandas {peer:.2f} s  ratio {own / peer:.2f}"
+                f"  pandas on one thread {alone:.2f} s  ratio {own / alone:.2f}"
+            )
 
 
 if __name__ == "__main__":

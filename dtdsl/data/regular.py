@@ -14,6 +14,8 @@ from dtdsl.data.layout import Layout
 from dtdsl.data.sheet import Sheet
 from dtdsl.data.spellings import has_guards
 
+_CACHED_BYTES = 1 << 17  # few enough for several passes to stay in the processor's cache
+
 
 def regular_sheet(text: str, line: int, layout: Layout, before: int) -> Sheet | None:
     """The block as Polars reads it, if each line is one full row that needs no other care."""
@@ -63,13 +65,15 @@ def _frame(content: bytes, separator: str, layout: Layout) -> pl.DataFrame | Non
 
 def _has_zero_padding(content: bytes, separator: str) -> bool:
     """Whether any cell could start like 010."""
-    codes = np.frombuffer(content, np.uint8)
-    is_start = codes[:-2] <= ord('"')  # a line feed, padding or a quote
-    is_start |= codes[:-2] == ord(separator)
-    is_start &= codes[1:-1] == ord("0")
-    is_start &= codes[2:] >= ord("0")
-    following = codes[2:][np.flatnonzero(is_start)]
-    return b"00" <= content[:2] < b"0:" or bool((following <= ord("9")).any())
+    for start in range(0, len(content), _CACHED_BYTES):
+        codes = np.frombuffer(content, np.uint8)[start : start + _CACHED_BYTES + 2]
+        is_start = codes[:-2] <= ord('"')  # a line feed, padding or a quote
+        is_start |= codes[:-2] == ord(separator)
+        is_start &= codes[1:-1] == ord("0")
+        is_start &= codes[2:] - ord("0") < 10  # bytes below the digits wrap round
+        if is_start.any():
+            return True
+    return b"00" <= content[:2] < b"0:"
 
 
 def _has_other_lines(frame: pl.DataFrame, layout: Layout) -> bool:

@@ -13,7 +13,7 @@ from dtdsl.data.options import ReadOptions
 from dtdsl.diagnostics import DtdslError, notify
 from dtdsl.files import PathLike, write_file
 from dtdsl.language.nodes import Leaf, Value
-from dtdsl.learning.frontier import Point, measure_frontier, smallest_as_good
+from dtdsl.learning.frontier import Point, is_reweighted, measure_frontier, smallest_as_good
 from dtdsl.learning.importance import gain_shares, permutation_drops
 from dtdsl.learning.options import LearnOptions
 from dtdsl.learning.problem import Problem
@@ -21,7 +21,6 @@ from dtdsl.learning.sketch import Sketch
 from dtdsl.learning.trace import Recorder, Step
 from dtdsl.learning.trainer import Trainer
 from dtdsl.options import sort_options
-from dtdsl.phrases import plural
 
 
 def learn(
@@ -43,14 +42,17 @@ def learn(
 
 
 def _explain_lone_leaf(leaf: Leaf, problem: Problem) -> None:
-    """A truth table has too few rows to pay for a split, which would puzzle its author."""
+    """A truth table cannot pay for a split, and a risk factor may change no decision."""
     options = problem.options
     was_asked_for = options.penalty is not None or options.max_leaves == 1 or options.max_depth == 0
     could_split = len(leaf.counts or ()) > 1 and bool(problem.columns)
     if options.algorithm == "compact" and could_split and not was_asked_for:
-        rows = plural(len(problem.weights), "row")
-        message = f"the tree is one leaf: on these {rows}, no split does better than chance might"
-        notify("one-leaf", message, hint="to fit the rows as closely as possible, use --penalty 0")
+        message = "the tree is one leaf, since no split removes enough mistakes to earn its place"
+        hint = (
+            "to fit these rows as closely as possible, use --penalty 0; "
+            "to find where a rarer class is likelier, use --class-weights balanced or --costs"
+        )
+        notify("one-leaf", message, hint=hint)
 
 
 @dataclass(frozen=True)
@@ -111,21 +113,25 @@ class Frontier:
 
     points: tuple[Point, ...]
     suggested: Point  # the smallest within one standard error of the best
+    measure: str = "accuracy"  # or "weighted accuracy", under class weights or costs
 
     def to_json(self) -> dict[str, Any]:
         points = [asdict(point) for point in self.points]
-        return {"format": 1, "points": points, "suggested": self.suggested.max_leaves}
+        suggested = self.suggested.max_leaves
+        return {"format": 1, "measure": self.measure, "points": points, "suggested": suggested}
 
     def plot(self, path: PathLike) -> None:
         """Writes an .svg or a .png."""
         from dtdsl.report.plots import frontier_plot, image_format
 
-        write_file(path, frontier_plot(self.points, self.suggested, image_format(path)))
+        write_file(
+            path, frontier_plot(self.points, self.suggested, self.measure, image_format(path))
+        )
 
     def __str__(self) -> str:
         from dtdsl.report.learning import frontier_text
 
-        return frontier_text(self.points, self.suggested)
+        return frontier_text(self.points, self.suggested, self.measure)
 
 
 def frontier(
@@ -139,8 +145,10 @@ def frontier(
 ) -> Frontier:
     """Cross-validate `learn` under budgets from 1 to `max_leaves`, which is 32 unless given."""
     with threads.limited_to(jobs):
-        points = measure_frontier(trainer_for(data, target, algorithm, sketch, options))
-    return Frontier(tuple(points), smallest_as_good(points))
+        trainer = trainer_for(data, target, algorithm, sketch, options)
+        points = measure_frontier(trainer)
+    measure = "weighted accuracy" if is_reweighted(trainer) else "accuracy"
+    return Frontier(tuple(points), smallest_as_good(points), measure)
 
 
 @dataclass(frozen=True)
@@ -204,6 +212,8 @@ def trainer_for(
 
 def _target(given: str | None, tree: Tree | None) -> str:
     target = tree.target if given is None and tree else given
+    if isinstance(target, Integral):  # a frame's columns may be numbered
+        return str(target)
     if not isinstance(target, str):
         hint = "name its column: --target COLUMN"
         if target is not None:

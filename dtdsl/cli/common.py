@@ -7,12 +7,14 @@ import inspect
 import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
 import typer
 
-from dtdsl.diagnostics import printable
+from dtdsl.diagnostics import DtdslError, printable
 from dtdsl.files import STANDARD_STREAM, write_file
 
 NEGATIVE = 1  # the exit status when a check, a requirement or a comparison fails
@@ -65,6 +67,22 @@ def _flags(group: Any) -> list[inspect.Parameter]:
             )
         )
     return flags
+
+
+def refuse_overwriting(output: str | None, *inputs: str | None) -> None:
+    if output is None or output == STANDARD_STREAM:
+        return
+    for given in filter(None, inputs):
+        with suppress(OSError, ValueError):  # one of them is not there
+            if Path(output).is_file() and Path(output).samefile(given):
+                message = f"writing to {output} would replace a file that this command reads"
+                raise DtdslError("usage", message, hint="give the result another name")
+
+
+def require_csv_name(output: str | None) -> None:
+    if Path(output or "").suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz"):
+        message = f"this command writes CSV, which {output} would pass off as another format"
+        raise DtdslError("usage", message, hint="end the name in .csv")
 
 
 def emit(text: str, output: str | None = None) -> None:

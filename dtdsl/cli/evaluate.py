@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import dtdsl
-from dtdsl.cli.common import Jobs, Rules, with_option_groups
+from dtdsl.cli.common import Jobs, Rules, refuse_overwriting, with_option_groups
 from dtdsl.cli.showing import By, Positive, ShowOptions, show
 from dtdsl.data.options import ReadOptions
 from dtdsl.evaluation.options import EvaluateOptions
@@ -39,5 +39,6 @@ def command(
 
     With --truth and no DATA, the rows are every combination of the concept's inputs.
     """
+    refuse_overwriting(showing.html, rules, data, truth)
     options = {"by": by, "truth": truth, "jobs": jobs, **vars(asked), **vars(reading)}
     show(dtdsl.evaluate(rules, data, target, positive, **options), showing)

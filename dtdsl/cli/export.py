@@ -9,7 +9,15 @@ import typer
 
 from dtdsl.api.exchange import FORMATS
 from dtdsl.api.tree import load
-from dtdsl.cli.common import NEGATIVE, Output, Rules, emit, emit_rules, with_option_groups
+from dtdsl.cli.common import (
+    NEGATIVE,
+    Output,
+    Rules,
+    emit,
+    emit_rules,
+    refuse_overwriting,
+    with_option_groups,
+)
 from dtdsl.diagnostics import DtdslError, relay
 from dtdsl.exchange.options import ExportOptions
 
@@ -26,6 +34,7 @@ def command(
     With --verify, an export that does not agree with the rules is not written, and the exit
     status is 1.
     """
+    refuse_overwriting(output, rules)
     try:
         text = load(rules).export(to, **asdict(options))
     except DtdslError as error:

@@ -13,6 +13,7 @@ from dtdsl.cli.common import (
     emit,
     emit_json,
     emit_rules,
+    refuse_overwriting,
     with_option_groups,
 )
 from dtdsl.data.options import ReadOptions
@@ -50,6 +51,7 @@ def command(
     from dtdsl.data.loading import open_table
 
     learning.resolved()
+    refuse_overwriting(output, data)
     if plot is not None:
         from dtdsl.report.plots import image_format
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import dtdsl
-from dtdsl.cli.common import Data, Jobs, emit, with_option_groups
+from dtdsl.cli.common import Data, Jobs, emit, refuse_overwriting, with_option_groups
 from dtdsl.cli.showing import By, Positive, ShowOptions, show
 from dtdsl.data.options import ReadOptions
 from dtdsl.evaluation.options import EvaluateOptions
@@ -50,5 +50,6 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Measure any model's saved predictions."""
+    refuse_overwriting(showing.html, data)
     options = {"by": by, "threshold": threshold, "jobs": jobs, **vars(asked), **vars(reading)}
     show(dtdsl.metrics(actual, predicted, score or None, positive, data=data, **options), showing)

@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from dtdsl import threads
-from dtdsl.cli.common import Data, Jobs, Output, Rules, emit, with_option_groups
+from dtdsl.cli.common import (
+    Data,
+    Jobs,
+    Output,
+    Rules,
+    emit,
+    refuse_overwriting,
+    require_csv_name,
+    with_option_groups,
+)
 from dtdsl.data.options import ReadOptions
 from dtdsl.diagnostics import DtdslError
 from dtdsl.files import STANDARD_STREAM, replacing
@@ -38,6 +47,8 @@ def command(
 
     if rules == data == STANDARD_STREAM:
         raise DtdslError("usage", "the rules and the table cannot both come from standard input")
+    refuse_overwriting(output, rules, data)
+    require_csv_name(output)
     parts = prediction_csv(
         load(rules), data, reading, proba=proba, reasons=reasons, keep=keep, raw=raw
     )

@@ -8,12 +8,12 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 from dtdsl.data.spellings import BOOLEANS, MARKERS, MISSING, read_dates, read_number
-from dtdsl.diagnostics import DtdslError, did_you_mean
+from dtdsl.diagnostics import DtdslError, closest, did_you_mean, notify
 from dtdsl.language.nodes import BooleanType, DateType, LevelsType, NumberType, Type, Value
 from dtdsl.language.typecheck import Checked
 from dtdsl.language.values import cell_text, number, show_value
@@ -112,7 +112,7 @@ def read_row(row: Mapping[str, object], checked: Checked) -> dict[str, Value | N
             (name, isinstance(given.type, NumberType), _reader(name, given.type, checked))
             for name, given in checked.inputs.items()
         ]
-    if not hasattr(row, "keys"):
+    if not hasattr(row, "keys") or getattr(row, "ndim", 1) > 1:
         message = f"a row maps names to values, as a dict does, but this is a {type(row).__name__}"
         raise DtdslError("bad-argument", message)
     values: dict[str, Value | None] = {}
@@ -128,11 +128,19 @@ def read_row(row: Mapping[str, object], checked: Checked) -> dict[str, Value | N
                 keys = {str(key): key for key in list(row.keys()) if key not in checked.inputs}
                 spare = Matcher(keys)
             cell = None if (key := spare.find(name)) is None else row[keys[key]]
+            if key is None and keys and (meant := _misspelt(name, tuple(keys))):
+                message = f"the row has no `{name}`, which is taken as missing"
+                notify("absent-input", message, hint=f"is `{meant}` meant?", severity="warning")
         value = plain(cell)
         if isinstance(value, str) and (value := value.strip()) in MISSING:
             value = None
         values[name] = None if value is None else read(value)
     return values
+
+
+@lru_cache(maxsize=256)
+def _misspelt(name: str, spare: tuple[str, ...]) -> str | None:
+    return closest(name, spare)
 
 
 def _reader(name: str, declared: Type, checked: Checked) -> _Reader:

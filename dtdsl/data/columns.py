@@ -132,7 +132,8 @@ def number_column(
 def refuse_cell(sheet: Sheet, name: str, row: int, cell: n.Value, kind: str) -> NoReturn:
     message = f"{sheet.place(row, name)}: {shortened(show_value(cell))} is not a {kind}"
     text = shlex.quote(shortened(cell_text(cell)))
-    hint = f"correct it, or read it as missing with --na {text}"
+    recoding = shlex.quote(f"{shortened(cell_text(cell))} -> {kind.upper()}")
+    hint = f"correct it, or read it as missing with --na {text}, or use --recode {recoding}"
     if sheet.given_type(name) is None:
         hint += f"; to learn from the column as levels, use --nominal {shlex.quote(name)}"
     raise DtdslError("not-a-date" if kind == "date" else "not-a-number", message, hint=hint)

@@ -145,4 +145,7 @@ def _no_class(
         f"the classes are {listing(map(show_value, classes))}"
     )
     flags = " ".join(f"--recode {shlex.quote(pair)}" for pair in pairs)
-    return DtdslError("unknown-class", message, hint=f"map them with {flags}")
+    hint = f"map them with {flags}"
+    if any((as_number(label) or 0) % 1 for label in labels):
+        hint = f"if these are scores or probabilities, give them with --score; otherwise {hint}"
+    return DtdslError("unknown-class", message, hint=hint)

@@ -68,8 +68,10 @@ def _of_model(problem: Problem, model: ModelResult) -> Iterator[Diagnostic]:
     baseline = counts.max() / counts.sum()
     if not problem.is_baseline(model.name) and accuracy <= baseline + 1e-9:
         label = show_value(problem.labels.classes[int(counts.argmax())])
+        strictly = " with undecided rows as wrong" if model.coverage < 1 else ""
         message = (
-            f"the accuracy of {model.name}, {accuracy:.3f}, does not beat the majority baseline: "
+            f"the accuracy of {model.name}, {accuracy:.3f}{strictly}, "
+            "does not beat the majority baseline: "
             f"always answering {label} gets {baseline:.3f}"
         )
         yield _caution("baseline", message, "judge it by balanced accuracy, recall or MCC")

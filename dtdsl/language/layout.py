@@ -9,7 +9,7 @@ from lark import Token
 from dtdsl import limits
 from dtdsl.diagnostics import DtdslError, Source, Span
 from dtdsl.language.nodes import Comments
-from dtdsl.language.syntax_errors import span_of, stray_character
+from dtdsl.language.syntax_errors import refuse_disguised, span_of, stray_character
 
 _OPENERS = frozenset(("LPAR", "LBRACE"))
 _CLOSERS = frozenset(("RPAR", "RBRACE"))
@@ -61,7 +61,9 @@ class Layout:
             offset = next(at for at in range(len(token)) if not token[: at + 1].isidentifier())
             start = self._span(token)
             raise stray_character(self.source, start.line, start.column + offset)
-        if token.type in _OPENERS:
+        if token.type == "NUMBER":
+            refuse_disguised(self.source, token)
+        elif token.type in _OPENERS:
             self.open_brackets.append(token)
             if len(self.open_brackets) > limits.EXPRESSION_DEPTH:
                 message = f"brackets nest deeper than the limit of {limits.EXPRESSION_DEPTH}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -29,9 +30,13 @@ _CHARACTER_HINTS = {
     "|": "write `or`",
     "!~": "write `not`",
     "[]": "lists go in round brackets",
-    "%$\u20ac\u00a3": "write a number without its unit, and a name with such a sign in backticks",
+    "%": "write 45% as the column holds it, 0.45 or 45, and a name with this sign in backticks",
+    "$\u20ac\u00a3": "write a number without its unit, and a name with such a sign in backticks",
     ";": "put each statement on a line of its own",
 }
+
+_DISGUISED = re.compile(r"(?:(?P<date>[12]\d{3}-[01]\d-[0-3]\d)|\d{1,3},0\d\d)(?![\d.])")
+_NO_SEPARATORS = "write numbers with a decimal point and no separators"
 
 # Two neighbouring tokens, as other languages have them.
 _PAIR_HINTS = {
@@ -81,6 +86,17 @@ _EXPECTED = (
 def span_of(source: Source, token: Token) -> Span:
     place: Any = token  # Lark types positions as optional, but lexed tokens have them
     return Span(source, place.line, place.column, place.end_line, place.end_column)
+
+
+def refuse_disguised(source: Source, number: Token) -> None:
+    """2024-01-31 would be read as a sum, and (1,000) as a list, without a word."""
+    span = span_of(source, number)
+    if found := _DISGUISED.match(source.lines[span.line - 1], span.column - 1):
+        whole = Span(source, span.line, span.column, span.line, found.end() + 1)
+        if found["date"]:
+            hint = f'write date("{found[0]}"), or put spaces round each - to subtract'
+            raise DtdslError("syntax", "this looks like a date", whole, hint)
+        raise DtdslError("syntax", "this looks like one number with a comma", whole, _NO_SEPARATORS)
 
 
 def stray_character(source: Source, line: int, column: int) -> DtdslError:
@@ -189,5 +205,5 @@ def _common_slip(statement: Sequence[Token], expected: Collection[str]) -> str |
     if token.type in ("LESS", "COMPARATOR") and "ARROW" in expected:
         return "comparisons do not chain: use `and`, or `between A and B`"
     if token == "," and before.type == "NUMBER" and "ARROW" in expected:
-        return "write numbers with a decimal point and no separators"
+        return _NO_SEPARATORS
     return None

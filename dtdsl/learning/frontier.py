@@ -11,6 +11,7 @@ import numpy as np
 
 from dtdsl import threads
 from dtdsl.diagnostics import DtdslError, collecting
+from dtdsl.engine.predictions import UNDECIDED
 from dtdsl.evaluation.intervals import wilson
 from dtdsl.learning import folds
 from dtdsl.learning.records import Array
@@ -29,18 +30,27 @@ class Point:
     standard_error: float
 
 
+def is_reweighted(trainer: Trainer) -> bool:
+    options = trainer.problem.options
+    return options.class_weights is not None or options.costs is not None
+
+
 def measure_frontier(trainer: Trainer) -> list[Point]:
-    """A budget that changes nothing is left out."""
+    """A budget that changes nothing is left out.
+
+    A row counts for the most that a mistake on it could cost, and is right for what it saves.
+    """
     sample, problem = trainer.sample(), trainer.problem
     if not folds.can_hold_out(sample):
         message = f"a frontier needs at least {folds.FEWEST_TO_HOLD_OUT} rows, to hold some out"
         raise DtdslError("bad-option", message)
-    dealt, weights = folds.inner_folds(sample, FOLDS), sample.weights
+    stakes = sample.loss.max(axis=1) if sample.loss.any() else np.ones(len(sample.loss))
+    dealt, weights = folds.inner_folds(sample, FOLDS), sample.weights * stakes[problem.labels]
     # Unequal weights count for fewer rows than there are (Kish 1965).
     rows = weights.sum() ** 2 / (weights**2).sum()
     points: list[Point] = []
     for budget in _budgets(min(problem.options.max_leaves or _USUAL_MOST, len(sample.rows))):
-        score = partial(_score, trainer.within(budget), dealt)
+        score = partial(_score, trainer.within(budget), dealt, stakes[:, None] - sample.loss)
         scores = list((threads.each if problem.is_small else map)(score, range(FOLDS)))
         leaves, right = np.sum(scores, axis=0) / (FOLDS, weights.sum())
         accuracy = min(float(right), 1.0)
@@ -63,10 +73,11 @@ def _budgets(most: int) -> list[int]:
     return [budget for budget in (*range(1, 9), *steps) if budget < most] + [most]
 
 
-def _score(trainer: Trainer, dealt: Array, fold: int) -> tuple[int, float]:
-    """The fold's leaves, and the weight of the held-out rows that it gets right."""
+def _score(trainer: Trainer, dealt: Array, savings: Array, fold: int) -> tuple[int, float]:
+    """The fold's leaves, and what its held-out rows save."""
     held, problem = np.flatnonzero(dealt == fold), trainer.problem
     with collecting():  # the fit to all rows gives the same notices, once
         fitted = trainer.fit(np.flatnonzero(dealt != fold))
-    is_right = fitted.predict(held).codes == problem.labels[held]
-    return fitted.leaves, math.fsum(problem.weights[held][is_right])
+    codes = fitted.predict(held).codes
+    saved = problem.weights[held] * savings[problem.labels[held], codes]
+    return fitted.leaves, math.fsum(saved[codes != UNDECIDED])

@@ -34,7 +34,7 @@ def importance_text(rows: Iterable[tuple[str, float | None, float | None, float 
     return table(header, cells, right=(1, 2, 3)) + "\n"
 
 
-def frontier_text(points: Sequence[Point], suggested: Point) -> str:
+def frontier_text(points: Sequence[Point], suggested: Point, measure: str) -> str:
     worst, best = (end(point.accuracy for point in points) for end in (min, max))
     cells = [
         (
@@ -46,7 +46,7 @@ def frontier_text(points: Sequence[Point], suggested: Point) -> str:
         )
         for point in points
     ]
-    header = ("max leaves", "leaves", "accuracy", "95% interval", "gain over the worst")
+    header = ("max leaves", "leaves", measure, "95% interval", "gain over the worst")
     advice = (
         f"By {FOLDS}-fold cross-validation, --max-leaves {suggested.max_leaves} is the smallest "
         "within one standard error of the best."

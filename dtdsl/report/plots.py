@@ -92,7 +92,7 @@ def plot(found: Evaluation, names: Sequence[str] | None = None, format: str = "s
     return image.getvalue()
 
 
-def frontier_plot(points: Sequence[Point], suggested: Point, format: str) -> bytes:
+def frontier_plot(points: Sequence[Point], suggested: Point, measure: str, format: str) -> bytes:
     image, budgets = io.BytesIO(), [point.max_leaves for point in points]
     with _sheet(1, image, format, 1.2) as (axes,):
         low, high = zip(*(point.interval for point in points), strict=True)
@@ -102,7 +102,7 @@ def frontier_plot(points: Sequence[Point], suggested: Point, format: str) -> byt
         legend = "the smallest about as good as the best"
         axes.plot(suggested.max_leaves, suggested.accuracy, "o", color=_COLOURS[1], label=legend)
         axes.set(title="Accuracy against size", xscale="log", xlabel="at most this many leaves")
-        axes.set_ylabel("cross-validated accuracy")
+        axes.set_ylabel(f"cross-validated {measure}")
         axes.set_xticks(budgets, map(str, budgets))
         axes.minorticks_off()
         axes.legend(loc="lower right")

@@ -177,3 +177,13 @@ def test_a_lone_leaf_is_explained_and_the_hint_fits_a_truth_table(cli, tmp_path)
     fitted = cli("learn", "xor.csv", "--target", "y", "--penalty", 0)
     assert dtdsl.parse(fitted.out).predict("xor.csv").tolist() == [0, 1, 1, 0]
     assert fitted.err == cli("learn", "xor.csv", "--target", "y", "--max-leaves", 1).err == ""
+
+
+@pytest.mark.parametrize("stress", [{"class_weights": "balanced"}, {"costs": {1: {0: 1580 / 420}}}])
+def test_the_frontier_judges_by_the_weights_that_the_learner_has(stress):
+    smoker = np.repeat([True, False], 1000)
+    data = {"smoker": smoker, "ill": np.repeat([1, 0, 1, 0], [400, 600, 20, 980])}
+    assert dtdsl.frontier(data, "ill", max_leaves=2).suggested.max_leaves == 1
+    found = dtdsl.frontier(data, "ill", max_leaves=2, **stress)
+    assert found.suggested.max_leaves == 2 and "weighted accuracy" in str(found)
+    assert found.suggested.accuracy == pytest.approx((400 / 420 + 980 / 1580) / 2)

@@ -47,19 +47,16 @@ def check(table: Table, written: pl.DataFrame) -> None:
 
 
 def main(rows: int = 1_000_000) -> None:
-    print(f"{rows:,} rows, {COLUMNS} columns and a class; the fastest of {ROUNDS} runs")
+    print(
+        f"{rows:,} rows, {COLUMNS} columns and a class; best of {ROUNDS}; pandas {pd.__version__}"
+    )
     with tempfile.TemporaryDirectory() as folder:
         for name, frame in tables(rows).items():
             path = Path(folder, f"{name}.csv")
             frame.write_csv(path)
             check(ours(path), frame)
             own, peer = (fastest(partial(x, path), ROUNDS).seconds for x in (ours, pd.read_csv))
-            with pd.option_context("mode.max_threads", 1):
-                alone = fastest(partial(pd.read_csv, path), ROUNDS).seconds
-            print(
-                f"{name:8} dtdsl {own:.2f} s  pandas {peer:.2f} s  ratio {own / peer:.2f}"
-                f"  pandas on one thread {alone:.2f} s  ratio {own / alone:.2f}"
-            )
+            print(f"{name:8} dtdsl {own:.2f} s  pandas {peer:.2f} s  ratio {own / peer:.2f}")
 
 
 if __name__ == "__main__":

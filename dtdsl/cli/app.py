@@ -6,8 +6,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from typing import NoReturn
 
@@ -63,7 +62,8 @@ def execute(arguments: list[str]) -> int:
     """Run one command line, and return its exit status."""
     try:
         try:
-            with listening(_once_each()):
+            # Cached, since a command that types its table twice hears each notice twice.
+            with listening(cache(_show)):
                 _application(arguments)(arguments, prog_name="dtdsl")
         finally:
             sys.stdout.flush()
@@ -86,12 +86,6 @@ def execute(arguments: list[str]) -> int:
 
 def _show(diagnostic: Diagnostic) -> None:
     print(diagnostic, file=sys.stderr)
-
-
-def _once_each() -> Callable[[Diagnostic], None]:
-    """A command that types its table twice would hear each notice twice."""
-    show = cache(partial(print, file=sys.stderr))
-    return lambda diagnostic: show(str(diagnostic))
 
 
 def _application(arguments: list[str]) -> typer.Typer:

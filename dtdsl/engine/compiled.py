@@ -112,15 +112,16 @@ class Compiled:
         kernels.descend_columns(self._nodes, tuple(columns), window, leaf)
 
     def _spread(self, values: list[Floats], rows: NDArray[np.intp]) -> Iterator[Visits]:
-        matrix = np.array(values if len(rows) else (), np.float64)
+        matrix = np.array([column[rows] for column in values], np.float64)
+        places = np.arange(len(rows))
         while len(rows):
             room = _VISITS_PER_BATCH + len(self._nodes.body)
             ends, leaves = np.empty(len(rows), np.intp), np.empty(room, np.int32)
             shares = np.empty(room)
-            done = kernels.spread(self._nodes, matrix, rows, ends, leaves, shares)
+            done = kernels.spread(self._nodes, matrix, places, ends, leaves, shares)
             repeated = np.repeat(rows[:done], np.diff(ends[:done], prepend=0))
             yield Visits(repeated, leaves[: len(repeated)], shares[: len(repeated)])
-            rows = rows[done:]
+            rows, places = rows[done:], places[done:]
 
     def _blend(self, visits: Visits, codes: NDArray[np.int32]) -> Floats:
         """Sets the codes of the visiting rows, and returns their probabilities."""

@@ -90,9 +90,9 @@ def span_of(source: Source, token: Token) -> Span:
 
 def refuse_disguised(source: Source, number: Token) -> None:
     """2024-01-31 would be read as a sum, and (1,000) as a list, without a word."""
-    span = span_of(source, number)
-    if found := _DISGUISED.match(source.lines[span.line - 1], span.column - 1):
-        whole = Span(source, span.line, span.column, span.line, found.end() + 1)
+    if found := _DISGUISED.match(source.text, number.start_pos or 0):
+        span = span_of(source, number)
+        whole = span._replace(end_column=span.column + len(found[0]))
         if found["date"]:
             hint = f'write date("{found[0]}"), or put spaces round each - to subtract'
             raise DtdslError("syntax", "this looks like a date", whole, hint)

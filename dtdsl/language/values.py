@@ -39,6 +39,7 @@ def day_number(date: datetime.date) -> int:
 
 def held(value: Value) -> float:
     """A boolean, number or date as a table holds it."""
+    assert not isinstance(value, str)
     return float(day_number(value) if isinstance(value, datetime.date) else value)
 
 

@@ -45,12 +45,13 @@ def measure_frontier(trainer: Trainer) -> list[Point]:
         message = f"a frontier needs at least {folds.FEWEST_TO_HOLD_OUT} rows, to hold some out"
         raise DtdslError("bad-option", message)
     stakes = sample.loss.max(axis=1) if sample.loss.any() else np.ones(len(sample.loss))
+    savings = stakes[:, None] - sample.loss
     dealt, weights = folds.inner_folds(sample, FOLDS), sample.weights * stakes[problem.labels]
     # Unequal weights count for fewer rows than there are (Kish 1965).
     rows = weights.sum() ** 2 / (weights**2).sum()
     points: list[Point] = []
     for budget in _budgets(min(problem.options.max_leaves or _USUAL_MOST, len(sample.rows))):
-        score = partial(_score, trainer.within(budget), dealt, stakes[:, None] - sample.loss)
+        score = partial(_score, trainer.within(budget), dealt, savings)
         scores = list((threads.each if problem.is_small else map)(score, range(FOLDS)))
         leaves, right = np.sum(scores, axis=0) / (FOLDS, weights.sum())
         accuracy = min(float(right), 1.0)
